@@ -12,15 +12,16 @@
 #include "channel.h"
 #include "ledger.h"
 #include "pools.h"
+#include "thread.h"
 
 #define CHANNEL_LEDGER 'M'
 #define LAUNCHES_BETWEEN_LOOKS 256
 
-struct ledger_shared *book;
-static enum { UNOPENED, OPEN, SHUT } state;
+HOT_DATA struct ledger_shared *book;
+static HOT_DATA enum { UNOPENED, OPEN, SHUT } state;
 static struct arena stacks;
 static uint64_t began, own_work;
-unsigned book_close_looks;
+HOT_DATA unsigned book_close_looks;
 
 bool setting_is_off(const char *name) {
   const char *value = getenv(name);
@@ -72,9 +73,7 @@ static bool share(void) {
   return sent;
 }
 
-bool book_open(void) {
-  if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) == SHUT || !session_recording()) return false;
-  if (__atomic_load_n(&state, __ATOMIC_ACQUIRE) == OPEN) return true;
+static COLD bool open_once(void) {
   int saved_errno = errno;
   session_lock();
   if (state == UNOPENED) __atomic_store_n(&state, share() ? OPEN : SHUT, __ATOMIC_RELEASE);
@@ -82,6 +81,11 @@ bool book_open(void) {
   session_unlock();
   errno = saved_errno;
   return open;
+}
+
+bool book_open(void) {
+  if (USUALLY(__atomic_load_n(&state, __ATOMIC_ACQUIRE) == OPEN)) return session_recording();
+  return __atomic_load_n(&state, __ATOMIC_ACQUIRE) != SHUT && session_recording() && open_once();
 }
 
 bool book_is_wanted(void) { return session_started() && book_open(); }
@@ -98,10 +102,8 @@ struct ledger_moment book_trouble(void) {
   return book->header.active = book_now();
 }
 
-void ledger_still_working(void) {
-  static _Thread_local unsigned launches;
-  bool is_due = ++launches % LAUNCHES_BETWEEN_LOOKS == 0;
-  if (!(is_due || book_looks_closely()) || !book_is_wanted()) return;
+static ASIDE void look(bool is_due) {
+  if (!book_is_wanted()) return;
   session_lock();
   if (book_close_looks) __atomic_store_n(&book_close_looks, book_close_looks - 1, __ATOMIC_RELAXED);
   book->header.active = book_now();
@@ -109,10 +111,15 @@ void ledger_still_working(void) {
   if (is_due) pools_ask();
 }
 
+void ledger_still_working(void) {
+  bool is_due = ++this_thread()->launches % LAUNCHES_BETWEEN_LOOKS == 0;
+  if (RARELY(is_due || book_looks_closely())) look(is_due);
+}
+
 /* Sites last as long as the process, so the ring must never come round. */
 static bool has_room(void) { return stacks.end < sizeof book->stacks / 2; }
 
-uint64_t book_stack(const struct stack *stack) { return has_room() ? stack_store(stack, &stacks) : 0; }
+ASIDE uint64_t book_stack(const struct stack *stack) { return has_room() ? stack_store(stack, &stacks) : 0; }
 
 uint64_t book_text(const char *text) {
   if (!text || !has_room()) return 0;

@@ -14,10 +14,10 @@
 #define LEAST_ATTENTION 1024
 #define MOST_ATTENTION 65536
 
-uint64_t handles_epoch;
-static struct table handles; /* key -> struct handle */
-static size_t gone_count;
-static bool forgotten, off;
+HOT_DATA uint64_t handles_epoch;
+static HOT_DATA struct table handles; /* key -> struct handle */
+static HOT_DATA size_t gone_count;
+static HOT_DATA bool forgotten, off;
 static struct {
   uint64_t high, since_high, attention;
 } kinds[HANDLE_KINDS];
@@ -29,7 +29,7 @@ __attribute__((constructor)) static void configure(void) {
   for (size_t i = 0; i < HANDLE_KINDS; i++) kinds[i].attention = LEAST_ATTENTION;
 }
 
-bool handles_wanted(void) { return !off && book_is_wanted(); }
+bool handles_wanted(void) { return USUALLY(!off) && book_is_wanted(); }
 bool handles_were_forgotten(void) { return forgotten; }
 
 static uint64_t key_of(char kind, uintptr_t value) { return value ^ (uint64_t)kind << 56; }
@@ -48,14 +48,14 @@ struct handle *handle_find(char kind, uintptr_t value) { return TABLE_POINTER(&h
 static void set_gone(struct handle *handle, uint64_t key, bool gone) {
   if (handle->counted) {
     book->live[(int)handle->kind]--;
-    site_remove(handle->site, (struct share){1, 1});
+    if (RARELY(handle->site)) site_remove(handle->site, (struct share){1, 1});
   }
   handle->counted = false;
-  if (is_scarce(handle->kind)) handles_changed();
-  if (handle->gone == gone) return;
+  if (RARELY(is_scarce(handle->kind))) handles_changed();
+  if (RARELY(handle->gone == gone)) return;
   handle->gone = gone;
   gone_count += gone ? 1 : (size_t)-1;
-  if (is_drivers(handle->kind)) __atomic_fetch_add(filter_of(key), gone ? 1 : (uint32_t)-1, __ATOMIC_RELAXED);
+  if (RARELY(is_drivers(handle->kind))) __atomic_fetch_add(filter_of(key), gone ? 1 : (uint32_t)-1, __ATOMIC_RELAXED);
 }
 
 static void drop_cell(size_t index) {
@@ -69,23 +69,23 @@ static void drop_cell(size_t index) {
   for (size_t i = 0; i < handles.capacity; i++)                                                          \
     for (const struct handle *each; (each = (void *)(uintptr_t)handles.cells[i].value) && (condition);) drop_cell(i)
 
+static ASIDE struct handle *add(uint64_t key) {
+  if (gone_count >= MOST_GONE) {
+    forgotten = true;
+    DROP_EACH(old, old->gone);
+  }
+  struct handle *handle = handles.count < MOST_HANDLES ? malloc(sizeof *handle) : NULL;
+  if (handle && table_put(&handles, key, (uintptr_t)handle)) return handle;
+  forgotten = true;
+  free(handle);
+  return NULL;
+}
+
 struct handle *handle_adopt(char kind, uintptr_t value) {
   uint64_t key = key_of(kind, value);
   struct handle *handle = TABLE_POINTER(&handles, key);
-  if (handle) {
-    set_gone(handle, key, false);
-  } else {
-    if (gone_count >= MOST_GONE) {
-      forgotten = true;
-      DROP_EACH(old, old->gone);
-    }
-    handle = handles.count < MOST_HANDLES ? malloc(sizeof *handle) : NULL;
-    if (!handle || !table_put(&handles, key, (uintptr_t)handle)) {
-      forgotten = true;
-      free(handle);
-      return NULL;
-    }
-  }
+  if (USUALLY(handle)) set_gone(handle, key, false);
+  else if (!(handle = add(key))) return NULL;
   *handle = (struct handle){.kind = kind, .device = LEDGER_NO_DEVICE};
   return handle;
 }
@@ -93,7 +93,7 @@ struct handle *handle_adopt(char kind, uintptr_t value) {
 static void count_creation(int kind) {
   uint64_t attention = kinds[kind].attention, earned = LEAST_ATTENTION + 2 * ++kinds[kind].since_high;
   attention -= attention > 0;
-  if (++book->live[kind] > kinds[kind].high) {
+  if (RARELY(++book->live[kind] > kinds[kind].high)) {
     kinds[kind].high = book->live[kind];
     kinds[kind].since_high = 0;
     if (earned > attention) attention = earned < MOST_ATTENTION ? earned : MOST_ATTENTION;
@@ -103,15 +103,15 @@ static void count_creation(int kind) {
 
 void handle_created(char kind, uintptr_t value, const void *caller) {
   bool tied = is_drivers(kind) || kind == CUDNN_HANDLE || kind == CUBLAS_HANDLE;
-  struct context context = tied ? context_current() : (struct context){.device = LEDGER_NO_DEVICE};
+  struct context context = RARELY(tied) ? context_current() : (struct context){.device = LEDGER_NO_DEVICE};
   struct context any_context = {.device = context.device}; /* or each new context would use up sites */
-  struct ledger_site *site = deserves_stack(kind) ? site_here((uint8_t)kind, any_context, caller) : NULL;
+  struct ledger_site *site = RARELY(deserves_stack(kind)) ? site_here((uint8_t)kind, any_context, caller) : NULL;
   session_lock();
   struct handle *handle = handle_adopt(kind, value);
-  if (handle) {
+  if (USUALLY(handle)) {
     handle->site = site, handle->context = context.handle, handle->device = (int8_t)context.device, handle->counted = true;
     count_creation(kind);
-    if (site) site_add(site, (struct share){1, 1}, 0, book->header.active = book_now());
+    if (RARELY(site)) site_add(site, (struct share){1, 1}, 0, book->header.active = book_now());
   }
   session_unlock();
 }
@@ -119,13 +119,13 @@ void handle_created(char kind, uintptr_t value, const void *caller) {
 bool handle_destroyed(char kind, uintptr_t value) {
   struct stack stack;
   stack.depth = 0;
-  if (deserves_stack(kind)) stack_take(&stack, true);
+  if (RARELY(deserves_stack(kind))) stack_take(&stack, true);
   session_lock();
   struct handle *handle = handle_find(kind, value);
   bool alive = handle && !handle->gone;
-  if (alive) {
+  if (USUALLY(alive)) {
     set_gone(handle, key_of(kind, value), true);
-    handle->gone_stack = stack.depth ? book_stack(&stack) : 0;
+    handle->gone_stack = RARELY(stack.depth) ? book_stack(&stack) : 0;
   }
   session_unlock();
   return alive;

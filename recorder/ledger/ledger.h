@@ -36,12 +36,18 @@ struct ledger_use ledger_destroy_begin(const struct hook *hook, char kind, const
 void ledger_use_finish(struct ledger_use *use);
 
 static inline void ledger_use_end(struct ledger_use *use) {
-  if (use->misuse) ledger_use_finish(use);
+  if (RARELY(use->misuse)) ledger_use_finish(use);
+}
+
+/* The default streams can't be destroyed. */
+static inline struct ledger_use ledger_stream_begin(const struct hook *hook, CUstream stream) {
+  if (USUALLY((uintptr_t)stream <= (uintptr_t)CU_STREAM_PER_THREAD)) return (struct ledger_use){NULL};
+  return ledger_use_begin(hook, STREAM_HANDLE, stream);
 }
 
 /* First in a hook, since a dead handle may crash whichever call gets it, ours included. */
 #define LEDGER_SCOPE(name, begin) __attribute__((cleanup(ledger_use_end), unused)) struct ledger_use name = begin
-#define USING_STREAM(stream) LEDGER_SCOPE(stream_use, ledger_use_begin(hook, STREAM_HANDLE, stream))
+#define USING_STREAM(stream) LEDGER_SCOPE(stream_use, ledger_stream_begin(hook, stream))
 #define USING_EVENT(event) LEDGER_SCOPE(event_use, ledger_use_begin(hook, EVENT_HANDLE, event))
 #define DESTROYING(kind, handle) LEDGER_SCOPE(last_use, ledger_destroy_begin(hook, kind, handle))
 

@@ -7,23 +7,14 @@
 #include "failures.h"
 #include "handles.h"
 #include "ledger.h"
+#include "thread.h"
 
 EXPORT struct link *firstfault_ledger_link;
 #define LINK firstfault_ledger_link
 
-static _Thread_local const char *running;
+const char *library_running(void) { return this_thread()->library_call; }
 
-/* A framework sets the same stream on the same handle before each computation. Once checked, that needs no lock. */
-static _Thread_local struct {
-  uintptr_t handle, stream;
-  CUcontext context;
-  uint64_t epoch;
-  char kind;
-} sound;
-
-const char *library_running(void) { return running; }
-
-static void leave(const char **outer) { running = *outer; }
+static void leave(const char **outer) { this_thread()->library_call = *outer; }
 
 /* One call, with its first integer arguments. */
 struct visit {
@@ -72,24 +63,24 @@ static void check_owner(char kind, uintptr_t value, CUcontext current, struct le
   expect_device(owner, value, device, misuse);
 }
 
-static inline bool is_known_sound(const struct library_call *call, const uintptr_t *arguments) {
-  if (arguments[0] != sound.handle || call->parameters[0] != sound.kind || book_looks_closely() ||
-      sound.epoch != __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED))
+static bool is_known_sound(const struct library_call *call, const uintptr_t *arguments) {
+  const struct sound *sound = &this_thread()->sound;
+  if (RARELY(arguments[0] != sound->handle || call->parameters[0] != sound->kind || book_looks_closely() ||
+             sound->epoch != __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED)))
     return false;
-  if (call->role == SETS_STREAM) return arguments[1] == sound.stream;
-  return call->role == COMPUTES && !call->parameters[1] && driver_current_context() == sound.context;
+  if (call->role == SETS_STREAM) return arguments[1] == sound->stream;
+  return call->role == COMPUTES && !call->parameters[1] && driver_current_context() == sound->context;
 }
 
 /* With the lock, after a computation's checks have passed. */
 static void remember_sound(char kind, uintptr_t value, CUcontext current) {
   const struct handle *handle = handle_find(kind, value);
   if (!handle || handle->gone) return;
-  sound.handle = value, sound.stream = handle->stream, sound.context = current, sound.kind = kind;
-  sound.epoch = __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED);
+  this_thread()->sound = (struct sound){value, handle->stream, current, __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED), kind};
 }
 
 /* `with_dropout`: whether a dropout descriptor is being given states that it will use. */
-static void check(struct visit *visit, bool with_dropout) {
+static ASIDE void check(struct visit *visit, bool with_dropout) {
   const struct library_call *call = visit->splice->call;
   const uintptr_t *arguments = visit->arguments;
   CUcontext current = call->role >= COMPUTES ? driver_current_context() : NULL;
@@ -125,8 +116,8 @@ static void check(struct visit *visit, bool with_dropout) {
   if (misuse.problem) visit->misuse = misuse_note(misuse, visit->splice->name);
 }
 
-static void returned(const struct visit *visit, int result) {
-  if (!visit->misuse || !session_started()) return;
+static COLD void misused(const struct visit *visit, int result) {
+  if (!session_started()) return;
   session_lock();
   struct ledger_misuse misuse = *visit->misuse;
   bool unknown = misuse.problem == NEVER_CREATED || misuse.problem == UNKNOWN_HANDLE;
@@ -135,80 +126,98 @@ static void returned(const struct visit *visit, int result) {
   misuse_returned(visit->misuse, result);
 }
 
-static void before_destroy(struct visit *visit, bool outermost) {
-  char kind = visit->splice->call->parameters[0];
-  if (handle_destroyed(kind, visit->arguments[0]) || !outermost) return;
+static uintptr_t returned(const struct visit *visit, uintptr_t result) {
+  if (RARELY(visit->misuse)) misused(visit, (int)result);
+  return result;
+}
+
+static COLD void destroying_no_live_one(struct visit *visit) {
   check(visit, false);
-  if (!visit->misuse) handle_destroyed(kind, visit->arguments[0]); /* It was made early, and has just been adopted. */
+  /* It was made early, and has just been adopted. */
+  if (!visit->misuse) handle_destroyed(visit->splice->call->parameters[0], visit->arguments[0]);
 }
 
 static uint64_t failures_so_far(void) { return handles_wanted() ? __atomic_load_n(&book->header.failures, __ATOMIC_RELAXED) : 0; }
 
-static void await_device(uintptr_t generator) {
+static COLD void await_device(uintptr_t generator) {
   session_lock();
   struct handle *handle = handle_find(CURAND_GENERATOR, generator);
   if (handle) handle->awaits_device = true;
   session_unlock();
 }
 
-static void after_create(const struct visit *visit, int result, uint64_t failures_before, const void *caller) {
-  const struct library_call *call = visit->splice->call;
-  bool needs_gpu = call->parameters[0] == CUDNN_HANDLE || call->parameters[0] == CUBLAS_HANDLE;
-  if (needs_gpu && driver_current_context()) (void)book_open();
-  if (result) {
-    /* Whatever it returns, the reader takes it for want of memory only if little was free. */
-    if (needs_gpu && handles_wanted() && failures_so_far() == failures_before)
-      failure_note((struct ledger_failure){.refuser = REFUSED_BY_LIBRARY, .device = LEDGER_NO_DEVICE, .status = result}, "");
-    return;
-  }
+static bool needs_gpu(const struct library_call *call) {
+  return call->parameters[0] == CUDNN_HANDLE || call->parameters[0] == CUBLAS_HANDLE;
+}
+
+static COLD void after_gpu_handle(int result, uint64_t failures_before) {
+  if (driver_current_context()) (void)book_open();
+  /* Whatever it returns, the reader takes it for want of memory only if little was free. */
+  if (result && handles_wanted() && failures_so_far() == failures_before)
+    failure_note((struct ledger_failure){.refuser = REFUSED_BY_LIBRARY, .device = LEDGER_NO_DEVICE, .status = result}, "");
+}
+
+static void after_create(const struct visit *visit, const void *caller) {
   char kind;
-  uintptr_t value = link_created(call, visit->arguments, &kind);
-  if (!handles_wanted()) {
+  uintptr_t value = link_created(visit->splice->call, visit->arguments, &kind);
+  if (RARELY(!handles_wanted())) {
     link_note_early(LINK, value);
     return;
   }
   handle_created(kind, value, caller);
-  if (kind == CURAND_GENERATOR && !strstr(visit->splice->name, "Host")) await_device(value);
+  if (RARELY(kind == CURAND_GENERATOR) && !strstr(visit->splice->name, "Host")) await_device(value);
 }
 
 /* A library's calls into another are counted, but never blamed on the job. */
-#define ENTER(...)                                               \
-  __attribute__((cleanup(leave))) const char *outer = running;   \
+#define ENTER(...)                                                                    \
+  __attribute__((cleanup(leave))) const char *outer = library_running();              \
   struct visit visit = {link_splice(passed), (const uintptr_t[]){__VA_ARGS__}, NULL}; \
-  if (!outer) running = visit.splice->name
+  if (USUALLY(!outer)) this_thread()->library_call = visit.splice->name
 
-static uintptr_t enter_short(SHORT_PARAMETERS, REAL_PARAMETERS, double passed) {
+#define CALL_SHORT() ((short_call *)visit.splice->real)(SHORT_ARGUMENTS, REAL_ARGUMENTS)
+
+static HOT uintptr_t enter_create(SHORT_PARAMETERS, REAL_PARAMETERS, double passed) {
   ENTER(SHORT_ARGUMENTS);
-  enum role role = visit.splice->call->role;
-  uint64_t failures = role == CREATES ? failures_so_far() : 0;
-  if (role == DESTROYS && handles_wanted()) before_destroy(&visit, !outer);
-  if (role == SETS_STREAM && !outer && !is_known_sound(visit.splice->call, visit.arguments) && handles_wanted())
-    check(&visit, false);
-  uintptr_t result = ((short_call *)visit.splice->real)(SHORT_ARGUMENTS, REAL_ARGUMENTS);
-  if (role == CREATES) after_create(&visit, (int)result, failures, CALLER);
-  returned(&visit, (int)result);
+  bool on_gpu = needs_gpu(visit.splice->call);
+  uint64_t failures = RARELY(on_gpu) ? failures_so_far() : 0;
+  uintptr_t result = CALL_SHORT();
+  if (RARELY(on_gpu)) after_gpu_handle((int)result, failures);
+  if (USUALLY(!(int)result)) after_create(&visit, CALLER);
   return result;
+}
+
+static HOT uintptr_t enter_destroy(SHORT_PARAMETERS, REAL_PARAMETERS, double passed) {
+  ENTER(SHORT_ARGUMENTS);
+  if (USUALLY(handles_wanted()) && RARELY(!handle_destroyed(visit.splice->call->parameters[0], a0)) && !outer)
+    destroying_no_live_one(&visit);
+  return returned(&visit, CALL_SHORT());
+}
+
+static HOT uintptr_t enter_set_stream(SHORT_PARAMETERS, REAL_PARAMETERS, double passed) {
+  ENTER(SHORT_ARGUMENTS);
+  if (RARELY(!is_known_sound(visit.splice->call, visit.arguments)) && !outer && handles_wanted()) check(&visit, false);
+  return returned(&visit, CALL_SHORT());
 }
 
 /* More stack words than any watched call takes. Those past its own are the caller's locals, copied and never used. */
 #define SIX(prefix, type) type prefix##0, type prefix##1, type prefix##2, type prefix##3, type prefix##4, type prefix##5
 #define LONG(type) SIX(a, type), SIX(b, type), SIX(c, type), SIX(d, type), SIX(e, type)
 
-static uintptr_t enter_long(LONG(uintptr_t), REAL_PARAMETERS, double passed) {
+static HOT uintptr_t enter_long(LONG(uintptr_t), REAL_PARAMETERS, double passed) {
   ENTER(SIX(a, ), SIX(b, ), SIX(c, ));
   /* The rate is the first floating-point parameter: a float, in the low half of its register. */
-  if (!outer && !is_known_sound(visit.splice->call, visit.arguments) && handles_wanted())
+  if (!outer && RARELY(!is_known_sound(visit.splice->call, visit.arguments)) && handles_wanted())
     check(&visit, (uint32_t)(union { double real; uint64_t bits; }){f0}.bits != 0);
-  uintptr_t result = ((uintptr_t (*)(LONG(uintptr_t), REAL_PARAMETERS))visit.splice->real)(LONG(), REAL_ARGUMENTS);
-  returned(&visit, (int)result);
-  return result;
+  return returned(&visit, ((uintptr_t (*)(LONG(uintptr_t), REAL_PARAMETERS))visit.splice->real)(LONG(), REAL_ARGUMENTS));
 }
 
 /* The loader's lock is held, so the auditor is adding no splice. */
 __attribute__((constructor)) static void take_over(void) {
-  if (!LINK || LINK->enter_short || setting_is_off(FF_ENV_HANDLES) || setting_is_off(FF_ENV_MEMORY)) return;
-  LINK->enter_short = (void *)enter_short;
-  LINK->enter_long = (void *)enter_long;
+  if (!LINK || LINK->wrappers[CREATES] || setting_is_off(FF_ENV_HANDLES) || setting_is_off(FF_ENV_MEMORY)) return;
+  LINK->wrappers[CREATES] = (void *)enter_create;
+  LINK->wrappers[DESTROYS] = (void *)enter_destroy;
+  LINK->wrappers[SETS_STREAM] = (void *)enter_set_stream;
+  for (int role = DESCRIBES; role < ROLES; role++) LINK->wrappers[role] = (void *)enter_long;
   for (struct splice *splice = LINK->splices; splice < LINK->splices + LINK->count; splice++)
-    if (splice->call) __atomic_store_n(&splice->target, link_wrapper(LINK, splice->call), __ATOMIC_RELEASE);
+    if (splice->call) __atomic_store_n(&splice->target, LINK->wrappers[splice->call->role], __ATOMIC_RELEASE);
 }

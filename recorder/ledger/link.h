@@ -32,12 +32,13 @@ enum role {
   COMPUTES,
   TRAINS,         /* and so uses dropout states */
   TRAINS_BY_MODE, /* the same, if its third parameter is 1 */
+  ROLES,
 };
 
 struct library_call {
   const char *pattern; /* `?` is any character and `*` any run of them */
   enum role role;
-  const char *parameters; /* the kind of each of the first integer parameters, or - */
+  char parameters[20]; /* the kind of each of the first integer parameters, or - */
 };
 
 /* One function of one loaded library. */
@@ -52,17 +53,13 @@ struct link {
   struct splice *splices;
   uint32_t count;
   bool incomplete; /* A handle may have been created unseen. */
-  void *enter_short, *enter_long; /* the proxy's wrappers, once it has started */
+  void *wrappers[ROLES]; /* the proxy's, once it has started */
   uint32_t early_count;
   uintptr_t early[LINK_EARLY]; /* handles from before the recording began */
 };
 
 static inline struct splice *link_splice(double passed) {
   return (union { double bits; struct splice *splice; }){passed}.splice;
-}
-
-static inline void *link_wrapper(const struct link *link, const struct library_call *call) {
-  return call->role <= SETS_STREAM ? link->enter_short : link->enter_long;
 }
 
 /* The handle that a successful call of this kind has made. */

@@ -31,7 +31,7 @@ static struct ledger_site *add(uint64_t identity, uint8_t kind, struct context c
   return site;
 }
 
-struct ledger_site *site_here(uint8_t kind, struct context context, const void *caller) {
+ASIDE struct ledger_site *site_here(uint8_t kind, struct context context, const void *caller) {
   struct stack stack;
   /* Stream-ordered allocations come as often as launches, and a backward thread's native frames are all the engine's. */
   stack_take(&stack, caller && !(kind == FF_POOL_MEMORY && python_is_present()));
@@ -59,7 +59,7 @@ static void note_size(struct ledger_site *site, uint64_t size) {
   site->last_size = size;
 }
 
-void site_add(struct ledger_site *site, struct share share, uint64_t size, struct ledger_moment now) {
+ASIDE void site_add(struct ledger_site *site, struct share share, uint64_t size, struct ledger_moment now) {
   if (!site) return;
   struct ledger_tally *tally = &site->now;
   if (!tally->entries++) tally->since = tally->grew = now, tally->high = tally->pause = 0;

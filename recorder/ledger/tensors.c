@@ -27,12 +27,13 @@ struct device { /* c10::Device */
   int8_t type, index;
 };
 
-static void (*report_usage)(void *, int64_t, size_t, size_t, struct device);
+static HOT_DATA void (*report_usage)(void *, int64_t, size_t, size_t, struct device);
 static void (*report_failure)(int64_t, size_t, size_t, struct device);
 
 /* The allocator's own lock for the device guards this. */
 static struct watch {
-  _Alignas(64) uint64_t used, reserved, highest;
+  _Alignas(64) uint64_t used;
+  uint64_t reserved, highest;
   uint64_t low, high;  /* of `used`, since the last report */
   int64_t credit;      /* bytes until the next sample */
   uint32_t unreported; /* allocations */
@@ -40,14 +41,22 @@ static struct watch {
 } watches[FF_DEVICES];
 
 static struct table samples; /* address -> its size, then its weight in 8 bits and its site in 12 */
-static uint8_t maybe_sampled[FILTER_SIZE]; /* counts, by address; one that overflows stays full */
+static uint8_t sampled_counts[FILTER_SIZE];       /* by address; one that overflows stays full */
+static uint64_t maybe_sampled[FILTER_SIZE / 64]; /* a bit for each count, small enough to stay in the cache */
 _Static_assert(LEDGER_SITES <= 1 << 12 && 2 * SMALLEST_SHARE < 1 << 8, "a sample fits one word");
 
-static uint8_t *filter_of(const void *address) { return &maybe_sampled[((uintptr_t)address * 0x9e3779b97f4a7c15ULL >> 40) % FILTER_SIZE]; }
+static size_t filter_of(const void *address) { return ((uintptr_t)address * 0x9e3779b97f4a7c15ULL >> 40) % FILTER_SIZE; }
+
+static bool may_be_sampled(const void *address) {
+  return __atomic_load_n(&maybe_sampled[filter_of(address) / 64], __ATOMIC_RELAXED) >> filter_of(address) % 64 & 1;
+}
 
 static void count_in_filter(const void *address, int change) {
-  uint8_t *count = filter_of(address);
-  if (*count != UINT8_MAX) __atomic_store_n(count, (uint8_t)(*count + change), __ATOMIC_RELAXED);
+  size_t at = filter_of(address);
+  if (sampled_counts[at] == UINT8_MAX) return;
+  sampled_counts[at] = (uint8_t)(sampled_counts[at] + change);
+  uint64_t *bits = &maybe_sampled[at / 64], bit = 1ULL << at % 64;
+  __atomic_store_n(bits, sampled_counts[at] ? *bits | bit : *bits & ~bit, __ATOMIC_RELAXED);
 }
 
 static uint64_t draw(uint64_t below) {
@@ -97,7 +106,7 @@ static void report(struct watch *watch, int device, size_t reserved) {
   watch->low = UINT64_MAX, watch->high = 0, watch->unreported = 0;
 }
 
-__attribute__((noinline)) static void note(struct watch *watch, void *address, int64_t size, size_t reserved) {
+static void note(struct watch *watch, void *address, int64_t size, size_t reserved) {
   int device = (int)(watch - watches);
   if (!book_is_wanted() || !history_begin(device)) return;
   if (reserved != watch->reserved || watch->used > watch->highest) {
@@ -115,23 +124,32 @@ __attribute__((noinline)) static void note(struct watch *watch, void *address, i
   if (weight) add_sample(address, (uint64_t)size, weight, device);
 }
 
-static inline bool is_routine(struct watch *watch, void *address, int64_t size, size_t used, size_t reserved) {
+/* Allocations and frees alternate unpredictably, so this has one branch for both. */
+static bool is_routine(struct watch *watch, void *address, int64_t size, size_t used, size_t reserved) {
+  bool allocates = size > 0;
+  int64_t cost = cost_of(size, THRESHOLD_SETTLED) & -(int64_t)allocates;
   __atomic_store_n(&watch->used, used, __ATOMIC_RELAXED);
-  if (used < watch->low) watch->low = used;
-  if (used > watch->high) watch->high = used;
-  watch->unreported += size > 0;
-  if (watch->rising || reserved != watch->reserved || used > watch->highest || book_looks_closely()) return false;
-  if (size <= 0) return !__atomic_load_n(filter_of(address), __ATOMIC_RELAXED);
-  int64_t cost = cost_of(size, THRESHOLD_SETTLED);
-  if (watch->unreported >= REPORT_EVERY || size >= THRESHOLD_SETTLED || cost >= watch->credit) return false;
+  watch->low = used < watch->low ? used : watch->low;
+  watch->high = used > watch->high ? used : watch->high;
+  watch->unreported += allocates;
+  bool unsettled = (watch->rising != 0) | (reserved != watch->reserved) | (used > watch->highest) | book_looks_closely();
+  bool due = (watch->unreported >= REPORT_EVERY) | (size >= THRESHOLD_SETTLED) | (cost >= watch->credit);
+  bool sampled = may_be_sampled(address);
+  if (RARELY(unsettled | (allocates & due) | (!allocates & sampled))) return false;
   watch->credit -= cost;
   return true;
 }
 
-static void on_usage(void *address, int64_t size, size_t used, size_t reserved, struct device device) {
-  struct watch *watch = (uint8_t)device.index < FF_DEVICES ? &watches[device.index] : NULL;
-  if (watch && !is_routine(watch, address, size, used, reserved)) note(watch, address, size, reserved);
+static ASIDE void on_notable_usage(void *address, int64_t size, size_t used, size_t reserved, struct device device) {
+  note(&watches[device.index], address, size, reserved);
   report_usage(address, size, used, reserved, device);
+}
+
+static HOT void on_usage(void *address, int64_t size, size_t used, size_t reserved, struct device device) {
+  if (USUALLY((uint8_t)device.index < FF_DEVICES) && RARELY(!is_routine(&watches[device.index], address, size, used, reserved)))
+    on_notable_usage(address, size, used, reserved, device);
+  else
+    report_usage(address, size, used, reserved, device);
 }
 
 static void on_failure(int64_t size, size_t used, size_t reserved, struct device device) {

@@ -18,8 +18,7 @@ void arena_free(struct arena *arena) {
   *arena = (struct arena){0};
 }
 
-static bool make_room(struct arena *arena, uint64_t size) {
-  if (arena->shared_end) return size <= arena->capacity / 4;
+static ASIDE bool grow(struct arena *arena, uint64_t size) {
   if (!arena->end) arena->end = FIRST_OFFSET;
   if (arena->end + size <= arena->capacity) return true;
   if (arena->end + size > PRIVATE_LIMIT) return false;
@@ -33,50 +32,62 @@ static bool make_room(struct arena *arena, uint64_t size) {
   return true;
 }
 
-static uint64_t put(struct arena *arena, uint64_t offset, struct piece piece) {
-  if (!piece.size) return offset;
-  uint64_t at = offset & (arena->capacity - 1), room = arena->capacity - at;
-  memcpy(arena->bytes + at, piece.bytes, piece.size < room ? piece.size : room);
-  if (piece.size > room) memcpy(arena->bytes, (const char *)piece.bytes + room, piece.size - room);
-  return offset + piece.size;
+/* An entry is in one piece, so one that would pass the ring's end starts the next round. */
+static bool make_room(struct arena *arena, uint64_t size) {
+  if (RARELY(!arena->shared_end)) return grow(arena, size);
+  if (RARELY(size > arena->capacity / 4)) return false;
+  uint64_t left = arena->capacity - (arena->end & (arena->capacity - 1));
+  if (RARELY(size > left)) arena->end += left;
+  return true;
 }
 
-uint64_t arena_add(struct arena *arena, enum ff_entry_type type, const struct piece *pieces, size_t count) {
-  uint64_t size = 0;
-  for (size_t i = 0; i < count; i++) size += pieces[i].size;
+struct room arena_claim(struct arena *arena, enum ff_entry_type type, uint64_t size) {
   uint64_t padded = sizeof(struct ff_entry) + ((size + 7) & ~7ULL);
-  if (!make_room(arena, padded)) return 0;
+  if (RARELY(!make_room(arena, padded))) return (struct room){0};
   uint64_t offset = arena->end;
+  uint8_t *entry = arena->bytes + (offset & (arena->capacity - 1));
   arena->end += padded;
   /* Claim the space first: if we are killed while writing, the reader must know that the old bytes are gone. */
-  if (arena->shared_end) __atomic_store_n(arena->shared_end, arena->end, __ATOMIC_RELEASE);
+  if (USUALLY(arena->shared_end)) __atomic_store_n(arena->shared_end, arena->end, __ATOMIC_RELEASE);
   __atomic_signal_fence(__ATOMIC_SEQ_CST);
-  /* Entries are aligned, so this much never wraps. */
-  memcpy(arena->bytes + (offset & (arena->capacity - 1)), &(struct ff_entry){(uint32_t)size, type}, sizeof(struct ff_entry));
-  uint64_t at = offset + sizeof(struct ff_entry);
-  for (size_t i = 0; i < count; i++) at = put(arena, at, pieces[i]);
-  return offset;
+  memcpy(entry, &(struct ff_entry){(uint32_t)size, type}, sizeof(struct ff_entry));
+  return (struct room){offset, entry + sizeof(struct ff_entry)};
+}
+
+ASIDE uint64_t arena_add(struct arena *arena, enum ff_entry_type type, const struct piece *pieces, size_t count) {
+  uint64_t size = 0;
+  for (size_t i = 0; i < count; i++) size += pieces[i].size;
+  struct room room = arena_claim(arena, type, size);
+  for (size_t i = 0; room.bytes && i < count; room.bytes += pieces[i++].size)
+    if (pieces[i].size) memcpy(room.bytes, pieces[i].bytes, pieces[i].size);
+  return room.offset;
 }
 
 /* A record refers to a stack and that to code, each at most a quarter of the ring older; half the ring is left for
  * the record to age in. */
 bool arena_is_fresh(const struct arena *arena, uint64_t offset) {
-  return offset && (!arena->shared_end || arena->end - offset <= arena->capacity / 4);
+  return USUALLY(offset) && (USUALLY(arena->end - offset <= arena->capacity / 4) || !arena->shared_end);
 }
 
-static struct table_cell *recent(struct arena *arena, uint64_t identity) {
+static struct table_cell *recent(const struct arena *arena, uint64_t identity) {
   return &arena->recent[(identity >> 1) % ARENA_RECENT];
 }
 
-uint64_t arena_recall(struct arena *arena, uint64_t identity) {
-  struct table_cell *cell = recent(arena, identity);
-  if (cell->key != (identity | 1)) *cell = (struct table_cell){identity | 1, table_get(&arena->interned, identity | 1)};
-  return arena_is_fresh(arena, cell->value) ? cell->value : 0;
+static ASIDE uint64_t look_up(struct arena *arena, uint64_t identity) {
+  uint64_t offset = table_get(&arena->interned, identity | 1);
+  if (arena->recent) *recent(arena, identity) = (struct table_cell){identity | 1, offset};
+  return offset;
 }
 
-uint64_t arena_remember(struct arena *arena, uint64_t identity, uint64_t offset) {
+uint64_t arena_recall(struct arena *arena, uint64_t identity) {
+  bool is_recent = USUALLY(arena->recent) && recent(arena, identity)->key == (identity | 1);
+  uint64_t offset = USUALLY(is_recent) ? recent(arena, identity)->value : look_up(arena, identity);
+  return USUALLY(arena_is_fresh(arena, offset)) ? offset : 0;
+}
+
+ASIDE uint64_t arena_remember(struct arena *arena, uint64_t identity, uint64_t offset) {
   if (arena->interned.count >= INTERNED_LIMIT) table_clear(&arena->interned, NULL);
-  *recent(arena, identity) = (struct table_cell){identity | 1, offset};
+  if (arena->recent) *recent(arena, identity) = (struct table_cell){identity | 1, offset};
   if (offset) table_put(&arena->interned, identity | 1, offset);
   return offset;
 }

@@ -7,14 +7,14 @@
 #include "format.h"
 #include "table.h"
 
-#define ARENA_RECENT 64
+#define ARENA_RECENT 256
 
 struct arena {
   uint8_t *bytes;
   uint64_t capacity, end;
   uint64_t *shared_end;  /* Rings only: where the watcher reads `end`. */
   struct table interned; /* identity of an entry's content -> its offset */
-  struct table_cell recent[ARENA_RECENT]; /* some of those, where they stay in the processor's cache */
+  struct table_cell *recent; /* Optional: ARENA_RECENT of those, where they stay in the processor's cache. */
 };
 
 struct piece {
@@ -24,6 +24,13 @@ struct piece {
 
 void arena_init_ring(struct arena *arena, uint8_t *bytes, uint64_t capacity, uint64_t *shared_end);
 void arena_free(struct arena *arena);
+
+/* A new entry, whose content the caller writes. Both are 0 when there is no room. */
+struct room {
+  uint64_t offset;
+  uint8_t *bytes;
+};
+struct room arena_claim(struct arena *arena, enum ff_entry_type type, uint64_t size);
 
 /* The new entry's offset, or 0 when there is no room. */
 uint64_t arena_add(struct arena *arena, enum ff_entry_type type, const struct piece *pieces, size_t count);

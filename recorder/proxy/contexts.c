@@ -55,7 +55,7 @@ static bool set_up(struct entry *entry, struct context *context) {
   return result != CU_ALREADY_REGISTERED;
 }
 
-struct context context_current(void) {
+ASIDE struct context context_current(void) {
   struct context context = {.handle = driver_current_context(), .device = -1};
   while (context.handle) {
     session_lock();

@@ -11,7 +11,7 @@ struct driver driver;
 extern struct hook *__start_ff_hooks[], *__stop_ff_hooks[];
 #define EACH_HOOK(at) for (struct hook **at = __start_ff_hooks; at < __stop_ff_hooks; at++)
 
-static const char *unwatched;
+static HOT_DATA const char *unwatched;
 
 static void *driver_symbol(const char *name) {
   static void *cached;
@@ -51,7 +51,7 @@ void driver_restore_capture(int mode) {
 
 CUcontext driver_current_context(void) {
   CUcontext context = NULL;
-  return DRIVER(cuCtxGetCurrent, &context) == CU_OK ? context : NULL;
+  return USUALLY(DRIVER(cuCtxGetCurrent, &context) == CU_OK) ? context : NULL;
 }
 
 const char *hook_unwatched(void) { return __atomic_load_n(&unwatched, __ATOMIC_RELAXED); }

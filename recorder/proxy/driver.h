@@ -4,6 +4,7 @@
 #include <stdbool.h>
 
 #include "cuda_api.h"
+#include "hot.h"
 
 #define EXPORT __attribute__((visibility("default")))
 
@@ -55,7 +56,7 @@ extern struct driver {
 #undef X
 } driver;
 
-#define DRIVER(name, ...) (driver.name ? driver.name(__VA_ARGS__) : CU_NOT_SUPPORTED)
+#define DRIVER(name, ...) (USUALLY(driver.name) ? driver.name(__VA_ARGS__) : CU_NOT_SUPPORTED)
 
 /* Around calls that another thread's global capture would otherwise forbid, and be broken by. */
 int driver_relax_capture(void);
@@ -73,15 +74,19 @@ struct hook {
   void *wrapper, *real;
 };
 
+#ifndef HOOKS_LAYOUT
+#define HOOKS_LAYOUT
+#endif
+
 #ifndef HOOKS_ARE_VITAL
 #define HOOKS_ARE_VITAL true
 #endif
 
-void *hook_resolve(struct hook *hook);
+COLD void *hook_resolve(struct hook *hook);
 
 static inline void *hook_real(struct hook *hook) {
   void *real = __atomic_load_n(&hook->real, __ATOMIC_RELAXED);
-  return real ? real : hook_resolve(hook);
+  return USUALLY(real) ? real : hook_resolve(hook);
 }
 
 /* The name of a watched call that the job fetched in a version that we don't know, or NULL. */
@@ -93,10 +98,10 @@ const char *hook_unwatched(void);
   static struct hook hook_##symbol = {#symbol, #call, version, per_thread, HOOKS_ARE_VITAL,          \
                                       (void *)symbol, NULL};                                         \
   __attribute__((section("ff_hooks"), used)) static struct hook *listed_##symbol = &hook_##symbol;   \
-  CUresult symbol parameters {                                                                       \
+  HOOKS_LAYOUT CUresult symbol parameters {                                                          \
     struct hook *hook = &hook_##symbol;                                                              \
     __typeof__(&symbol) real = (__typeof__(&symbol))hook_real(hook);                                 \
-    if (!real) return CU_NOT_SUPPORTED;                                                              \
+    if (RARELY(!real)) return CU_NOT_SUPPORTED;                                                      \
     __VA_ARGS__                                                                                      \
   }
 

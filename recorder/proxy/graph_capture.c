@@ -43,7 +43,7 @@ static void note(CUgraph graph, CUgraphNode node, const struct work *work) {
   if (capture) {
     struct arena *arena = &capture->arena;
     struct capture_site site = {.stack = stack_store(&origin.stack, arena), .origin = origin_store(&origin, arena, arena)};
-    if (work && (work->kind == FF_COPY || work->kind == FF_MEMSET)) {
+    if (work && work_is_transfer(work)) {
       site.subject = name_store(work->hook->call, arena);
       site.detail = transfer_store(&work->transfer, site.origin, arena);
     }
@@ -54,16 +54,17 @@ static void note(CUgraph graph, CUgraphNode node, const struct work *work) {
 }
 
 /* The node just captured is the one that the stream's next work would depend on. */
-void capture_note_work(const struct work *work) {
+ASIDE void capture_note_work(const struct work *work) {
+  CUstream handle = hook_stream(work->hook, work->handle);
   int status;
   CUgraph graph = NULL;
   const CUgraphNode *nodes = NULL;
   const uint64_t *edges;
   size_t count = 0;
-  CUresult result = DRIVER(cuStreamGetCaptureInfo_v3, work->handle, &status, NULL, &graph, &nodes, &edges, &count);
+  CUresult result = DRIVER(cuStreamGetCaptureInfo_v3, handle, &status, NULL, &graph, &nodes, &edges, &count);
   if (result == CU_NOT_SUPPORTED)
-    result = DRIVER(cuStreamGetCaptureInfo_v2, work->handle, &status, NULL, &graph, &nodes, &count);
-  bool adds_nothing = work->kind != FF_KERNEL && work->transfer.destination && !work->transfer.size;
+    result = DRIVER(cuStreamGetCaptureInfo_v2, handle, &status, NULL, &graph, &nodes, &count);
+  bool adds_nothing = work_is_transfer(work) && work->transfer.destination && !work->transfer.size;
   if (result == CU_OK && count == 1 && !adds_nothing) note(graph, nodes[0], work);
 }
 

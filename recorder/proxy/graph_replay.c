@@ -31,7 +31,7 @@ static struct ff_node describe_node(struct capture *capture, const struct shape_
   struct capture_site site = capture_site(capture, node->handle);
   struct ff_node described = {.subject = site.subject, .stack = site.stack, .detail = site.detail, .kind = kind_of(node->type)};
   if (described.kind == FF_KERNEL) {
-    const struct kernel *kernel = kernel_known(node->kernel.function);
+    struct kernel *kernel = kernel_known(node->kernel.function);
     struct kernel_call call = {node->kernel.function, node->kernel.dimensions, node->kernel.parameters, node->kernel.extra};
     described.subject = kernel_store_name(kernel, &capture->arena);
     described.detail = kernel_store_arguments(kernel, &call, site.origin, &capture->arena);
@@ -110,7 +110,7 @@ struct plan replay_plan(CUgraphExec graph) {
   return plan;
 }
 
-void replay_describe(CUgraphExec graph, struct ff_record *record) {
+ASIDE void replay_describe(CUgraphExec graph, struct ff_record *record) {
   struct replay *replay = TABLE_POINTER(&replays, graph);
   if (!replay) return;
   if (replay->description && !arena_is_fresh(&session.names, replay->published))
@@ -120,7 +120,7 @@ void replay_describe(CUgraphExec graph, struct ff_record *record) {
   replay->slots_stale = true;
 }
 
-bool replay_finish(CUgraphExec graph, struct stream *stream, CUstream handle) {
+ASIDE bool replay_finish(CUgraphExec graph, struct stream *stream, CUstream handle) {
   struct replay *replay = TABLE_POINTER(&replays, graph);
   if (!replay || !replay->plan.slot_count) return false;
   struct plan plan = replay->plan;

@@ -9,18 +9,22 @@
 #define NAME_LIMIT 8192
 #define PARAMETER_LIMIT 256
 #define ARGUMENT_BYTES_LIMIT 4096
+#define RECENT 256
 
 static struct table kernels, given_names;
+static struct kernel *recent[RECENT]; /* Read without the lock too, but then only to prefetch. */
+
+static struct kernel **recent_of(CUfunction function) { return &recent[hash_mix(0, (uintptr_t)function) % RECENT]; }
 
 static void release(void *value) {
   struct kernel *kernel = value;
-  free(kernel->parameters);
   free(kernel->name);
   free(kernel);
 }
 
 void kernels_forget(void) {
   session_lock();
+  for (size_t i = 0; i < RECENT; i++) __atomic_store_n(&recent[i], NULL, __ATOMIC_RELAXED);
   table_clear(&kernels, release);
   session_unlock();
 }
@@ -45,53 +49,62 @@ void kernel_was_derived(CUfunction function, CUfunction from) {
   session_unlock();
 }
 
-static void learn_parameters(struct kernel *kernel, CUfunction function, __typeof__(driver.cuFuncGetParamInfo) ask) {
+/* NULL when out of memory. */
+static struct kernel *with_parameters(CUfunction function, __typeof__(driver.cuFuncGetParamInfo) ask) {
   struct parameter found[PARAMETER_LIMIT];
   size_t count = 0, bytes = 0, offset, size;
+  bool has_gaps = false;
   for (; ask && ask(function, count, &offset, &size) == CU_OK; count++) {
-    if (count == PARAMETER_LIMIT || offset + size > ARGUMENT_BYTES_LIMIT) return;
+    if (count == PARAMETER_LIMIT || offset + size > ARGUMENT_BYTES_LIMIT) return calloc(1, sizeof(struct kernel));
     found[count] = (struct parameter){(uint16_t)offset, (uint16_t)size};
+    has_gaps |= offset != bytes;
     if (offset + size > bytes) bytes = offset + size;
   }
-  if (!count || !(kernel->parameters = malloc(count * sizeof *found))) return;
+  struct kernel *kernel = calloc(1, sizeof *kernel + count * sizeof *found);
+  if (!kernel) return NULL;
+  kernel->parameter_count = (uint16_t)count, kernel->parameter_bytes = (uint16_t)bytes, kernel->has_gaps = has_gaps;
   memcpy(kernel->parameters, found, count * sizeof *found);
-  kernel->parameter_count = count;
-  kernel->parameter_bytes = bytes;
+  return kernel;
 }
 
 /* A launch takes a function or a context-free kernel handle, and only the driver can tell which this is. */
 static struct kernel *ask_driver(CUfunction function) {
-  struct kernel *kernel = calloc(1, sizeof *kernel);
-  if (!kernel) return NULL;
   const char *name = NULL;
+  __typeof__(driver.cuFuncGetParamInfo) ask = NULL;
   int mode = driver_relax_capture();
-  if (DRIVER(cuFuncGetName, &name, function) == CU_OK)
-    learn_parameters(kernel, function, driver.cuFuncGetParamInfo);
-  else if (DRIVER(cuKernelGetName, &name, function) == CU_OK)
-    learn_parameters(kernel, function, driver.cuKernelGetParamInfo);
-  else
-    name = NULL;
+  if (DRIVER(cuFuncGetName, &name, function) == CU_OK) ask = driver.cuFuncGetParamInfo;
+  else if (DRIVER(cuKernelGetName, &name, function) == CU_OK) ask = driver.cuKernelGetParamInfo;
+  else name = NULL;
+  struct kernel *kernel = with_parameters(function, ask);
   driver_restore_capture(mode);
-  kernel->name = name ? strndup(name, NAME_LIMIT) : NULL;
+  if (kernel && name) kernel->name = strndup(name, NAME_LIMIT);
   return kernel;
 }
 
 static bool complete(struct kernel *kernel, CUfunction function) {
   const char *given = TABLE_POINTER(&given_names, function);
   if (!kernel->name && !(kernel->name = strdup(given ? given : ""))) return false;
+  kernel->function = function;
   kernel->risk = kernel_risk(kernel->name);
-  kernel->identity = hash_bytes(hash_bytes(FF_NAME, kernel->name, strlen(kernel->name)), kernel->parameters,
-                                kernel->parameter_count * sizeof *kernel->parameters);
   return true;
 }
 
-struct kernel *kernel_known(CUfunction function) { return TABLE_POINTER(&kernels, function); }
+void kernel_prefetch(CUfunction function) { __builtin_prefetch(__atomic_load_n(recent_of(function), __ATOMIC_RELAXED)); }
 
-struct kernel *kernel_find(CUfunction function) {
-  struct kernel *kernel = kernel_known(function);
-  if (kernel || !function) return kernel;
+static ASIDE struct kernel *look_up(CUfunction function) {
+  struct kernel *kernel = TABLE_POINTER(&kernels, function);
+  __atomic_store_n(recent_of(function), kernel, __ATOMIC_RELAXED);
+  return kernel;
+}
+
+struct kernel *kernel_known(CUfunction function) {
+  struct kernel *kernel = *recent_of(function);
+  return USUALLY(kernel && kernel->function == function) ? kernel : look_up(function);
+}
+
+static COLD struct kernel *learn(CUfunction function) {
   session_unlock();
-  kernel = ask_driver(function);
+  struct kernel *kernel = ask_driver(function);
   session_lock();
   if (kernel && (kernel_known(function) || !complete(kernel, function) ||
                  !table_put(&kernels, (uintptr_t)function, (uintptr_t)kernel)))
@@ -99,20 +112,34 @@ struct kernel *kernel_find(CUfunction function) {
   return kernel_known(function);
 }
 
-uint64_t kernel_store_name(const struct kernel *kernel, struct arena *arena) {
-  uint64_t known = kernel ? arena_recall(arena, kernel->identity) : 0;
-  if (known || !kernel) return known;
-  struct ff_name name = {kernel->risk, (uint16_t)kernel->parameter_count};
-  struct piece parameters = {kernel->parameters, kernel->parameter_count * sizeof *kernel->parameters};
-  return arena_remember(arena, kernel->identity,
-                        ARENA_ADD(arena, FF_NAME, {&name, sizeof name}, parameters, {kernel->name, strlen(kernel->name)}));
+struct kernel *kernel_find(CUfunction function) {
+  struct kernel *kernel = kernel_known(function);
+  return USUALLY(kernel) || !function ? kernel : learn(function);
 }
 
-uint64_t name_store(const char *text, struct arena *arena) {
+static ASIDE uint64_t store_name(const struct kernel *kernel, struct arena *arena) {
+  struct ff_name name = {kernel->risk, kernel->parameter_count};
+  struct piece parameters = {kernel->parameters, kernel->parameter_count * sizeof *kernel->parameters};
+  struct piece text = {kernel->name, strlen(kernel->name)};
+  uint64_t identity = hash_bytes(hash_bytes(FF_NAME, text.bytes, text.size), parameters.bytes, parameters.size);
+  uint64_t known = arena_recall(arena, identity);
+  return known ? known : arena_remember(arena, identity, ARENA_ADD(arena, FF_NAME, {&name, sizeof name}, parameters, text));
+}
+
+uint64_t kernel_store_name(struct kernel *kernel, struct arena *arena) {
+  if (RARELY(!kernel)) return 0;
+  if (arena != &session.names) return store_name(kernel, arena);
+  if (RARELY(!arena_is_fresh(arena, kernel->stored_name))) kernel->stored_name = store_name(kernel, arena);
+  return kernel->stored_name;
+}
+
+uint64_t name_add(const char *text, struct arena *arena) {
+  return ARENA_ADD(arena, FF_NAME, {&(struct ff_name){FF_RISK_PLAIN, 0}, sizeof(struct ff_name)}, {text, strlen(text)});
+}
+
+ASIDE uint64_t name_store(const char *text, struct arena *arena) {
   uint64_t identity = hash_mix(FF_NAME, (uintptr_t)text), known = arena_recall(arena, identity);
-  if (known) return known;
-  struct ff_name name = {FF_RISK_PLAIN, 0};
-  return arena_remember(arena, identity, ARENA_ADD(arena, FF_NAME, {&name, sizeof name}, {text, strlen(text)}));
+  return known ? known : arena_remember(arena, identity, name_add(text, arena));
 }
 
 static struct piece packed_arguments(void **extra) {
@@ -125,30 +152,35 @@ static struct piece packed_arguments(void **extra) {
   return buffer && size && *size <= ARGUMENT_BYTES_LIMIT ? (struct piece){buffer, *size} : (struct piece){0};
 }
 
-static struct piece gather_arguments(const struct kernel *kernel, void **values, uint8_t *buffer) {
-  /* If an unloading can pass us by, the layout may be another kernel's, and following it could crash the job. */
-  if (!kernel || hook_unwatched()) return (struct piece){0};
-  if (kernel->parameter_count == 1 && values[0] && !kernel->parameters[0].offset)
-    return (struct piece){values[0], kernel->parameter_bytes};
-  memset(buffer, 0, kernel->parameter_bytes);
+/* A constant size needs no call. */
+static void copy(uint8_t *to, const uint8_t *from, size_t size) {
+  if (size - 8 <= 8) memcpy(to, from, 8), memcpy(to + size - 8, from + size - 8, 8);
+  else if (size == 4) memcpy(to, from, 4);
+  else if (size == 1) *to = *from;
+  else memcpy(to, from, size);
+}
+
+static bool gather(const struct kernel *kernel, void **values, uint8_t *bytes) {
+  if (kernel->has_gaps) memset(bytes, 0, kernel->parameter_bytes);
   for (size_t i = 0; i < kernel->parameter_count; i++) {
-    if (!values[i]) return (struct piece){0};
-    struct parameter parameter = kernel->parameters[i];
-    if (parameter.size == 8) memcpy(buffer + parameter.offset, values[i], 8); /* A constant size needs no call. */
-    else if (parameter.size == 4) memcpy(buffer + parameter.offset, values[i], 4);
-    else memcpy(buffer + parameter.offset, values[i], parameter.size);
+    if (RARELY(!values[i])) return false;
+    copy(bytes + kernel->parameters[i].offset, values[i], kernel->parameters[i].size);
   }
-  return (struct piece){buffer, kernel->parameter_bytes};
+  return true;
 }
 
 uint64_t kernel_store_arguments(const struct kernel *kernel, const struct kernel_call *call, uint64_t origin,
                                 struct arena *arena) {
-  static uint8_t buffer[ARGUMENT_BYTES_LIMIT];
   struct ff_arguments head = {.origin = origin};
   memcpy(head.grid, call->dimensions.grid, sizeof head.grid);
   memcpy(head.block, call->dimensions.block, sizeof head.block);
-  struct piece bytes = call->parameters ? gather_arguments(kernel, call->parameters, buffer)
-                       : call->extra    ? packed_arguments(call->extra)
-                                        : (struct piece){0};
-  return ARENA_ADD(arena, FF_ARGUMENTS, {&head, sizeof head}, bytes);
+  /* If an unloading can pass us by, the layout may be another kernel's, and following it could crash the job. */
+  if (USUALLY(call->parameters && kernel && !hook_unwatched())) {
+    struct room room = arena_claim(arena, FF_ARGUMENTS, sizeof head + kernel->parameter_bytes);
+    if (RARELY(!room.bytes)) return 0;
+    memcpy(room.bytes, &head, sizeof head);
+    if (USUALLY(gather(kernel, call->parameters, room.bytes + sizeof head))) return room.offset;
+  }
+  struct piece packed = !call->parameters && call->extra ? packed_arguments(call->extra) : (struct piece){0};
+  return ARENA_ADD(arena, FF_ARGUMENTS, {&head, sizeof head}, packed);
 }

@@ -5,14 +5,16 @@
 #include "cuda_api.h"
 
 struct kernel {
-  uint64_t identity;
+  CUfunction function;
+  uint64_t stored_name; /* in the recording */
+  char *name;
   enum ff_risk risk;
+  uint16_t parameter_count, parameter_bytes;
+  bool has_gaps;           /* between its parameters */
   bool precedes_dependent; /* A programmatic dependent launch has followed it. */
-  size_t parameter_count, parameter_bytes;
   struct parameter {
     uint16_t offset, size;
-  } *parameters;
-  char *name;
+  } parameters[];
 };
 
 struct kernel_call {
@@ -21,13 +23,17 @@ struct kernel_call {
   void **parameters, **extra;
 };
 
+/* Without the lock, a while before kernel_find. */
+void kernel_prefetch(CUfunction function);
+
 /* These need the lock. kernel_find drops it while it asks the driver about a new kernel; its result, which may be
  * NULL, holds only until the lock is next dropped. */
 struct kernel *kernel_find(CUfunction function);
 struct kernel *kernel_known(CUfunction function);
-uint64_t kernel_store_name(const struct kernel *kernel, struct arena *arena);
+uint64_t kernel_store_name(struct kernel *kernel, struct arena *arena);
 uint64_t kernel_store_arguments(const struct kernel *kernel, const struct kernel_call *call, uint64_t origin,
                                 struct arena *arena);
+uint64_t name_add(const char *text, struct arena *arena);
 uint64_t name_store(const char *text, struct arena *arena); /* for a string that never moves */
 
 /* Handles are reused after any unloading. */

@@ -63,7 +63,7 @@ static bool legacy_is_usable(const struct stream *stream) {
   return result == CU_OK && !capturing && can_mark(stream);
 }
 
-void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent) {
+static ASIDE void weigh_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent) {
   if (!can_mark(stream)) return;
   bool wanted = session.marks == FF_MARKS_ALL ||
                 (!dependent && risk != FF_RISK_PLAIN && budget_spend(&budget, KEEP_BEFORE)) ||
@@ -71,13 +71,23 @@ void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool
   if (wanted && (handle != CU_STREAM_LEGACY || legacy_is_usable(stream))) place(stream, handle);
 }
 
-void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
+static ASIDE void weigh_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
   if (!can_mark(stream)) return;
   bool wanted = session.marks == FF_MARKS_ALL ||
                 (!precedes_dependent && risk != FF_RISK_PLAIN &&
                  budget_spend(&budget, risk == FF_RISK_INDEXING ? KEEP_AFTER_INDEXING : KEEP_AFTER_CUSTOM)) ||
                 (!precedes_dependent && is_new_side_stream(stream) && budget_spend(&budget, KEEP_BOUNDARY));
   if (wanted) place(stream, handle);
+}
+
+static bool is_routine(enum ff_risk risk) { return risk == FF_RISK_PLAIN && session.marks != FF_MARKS_ALL; }
+
+void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent) {
+  if (RARELY(!is_routine(risk) || stream->unmarked >= PLAIN_RUN)) weigh_before(stream, handle, risk, dependent);
+}
+
+void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
+  if (RARELY(!is_routine(risk) || is_new_side_stream(stream))) weigh_after(stream, handle, risk, precedes_dependent);
 }
 
 void mark_boundary(struct stream *stream, CUstream handle) {

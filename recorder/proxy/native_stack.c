@@ -114,7 +114,7 @@ static bool may_unwind(void) {
   return allowed;
 }
 
-__attribute__((noinline)) void native_stack_take(struct stack *stack) {
+ASIDE void native_stack_take(struct stack *stack) {
   struct memory *memory = thread_memory();
   if (!memory) return;
   uintptr_t top = (uintptr_t)__builtin_frame_address(0);

@@ -23,6 +23,7 @@ struct author {
   struct text text;
 };
 
+static HOT_DATA bool ever_noted;
 static struct text for_all;
 static uint64_t edition; /* of `for_all` */
 static struct author nobody, *authors;
@@ -53,6 +54,7 @@ static bool enrol(void) {
 }
 
 static void set_text(struct text *text, const char *bytes, size_t size) {
+  ever_noted = true;
   text->size = size <= TEXT_LIMIT ? size : 0;
   memcpy(text->bytes, bytes, text->size);
 }
@@ -86,7 +88,7 @@ static struct author *only_author(void) {
   return found;
 }
 
-uint64_t notes_store(bool in_backward) {
+static ASIDE uint64_t store(bool in_backward) {
   struct author *author = self && self->text.size ? self : in_backward ? only_author() : &nobody;
   if (!for_all.size && !author->text.size) return 0;
   if (!author->stored || author->stored_edition != edition || session.details.end - author->stored > REWRITE_AFTER) {
@@ -96,3 +98,5 @@ uint64_t notes_store(bool in_backward) {
   }
   return author->stored;
 }
+
+uint64_t notes_store(bool in_backward) { return RARELY(ever_noted) ? store(in_backward) : 0; }

@@ -7,6 +7,7 @@
 #include "driver.h"
 #include "elf_edit.h"
 #include "format.h"
+#include "thread.h"
 
 #define SLOTS(X)                                                                                       \
   X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7) X(8) X(9) X(10) X(11) X(12) X(13) X(14) X(15) X(16) X(17)    \
@@ -32,12 +33,10 @@ static struct operator {
 #undef X
 };
 
-struct call {
+struct operator_call {
   const struct operator *operator;
   word registers[REGISTERS];
 };
-
-static _Thread_local const struct call *running;
 
 /* PyTorch's stable C interface. A handle is the address of an at::Tensor. */
 static struct {
@@ -51,15 +50,15 @@ static struct {
   uint64_t required_keys, allowed_keys;
 } tensors;
 
-static void leave(const struct call **outer) { running = *outer; }
+static void leave(const struct operator_call **outer) { this_thread()->operator = *outer; }
 
 /* The outermost operator is the one that the user called, with the shapes that they know. */
-#define X(slot)                                                             \
-  static word enter_##slot(ANY_PARAMETERS) {                                \
-    __attribute__((cleanup(leave))) const struct call *outer = running;     \
-    struct call call = {&operators[slot], {a, b, c, d, e, f}};              \
-    if (!outer) running = &call;                                            \
-    return operators[slot].real(ANY_ARGUMENTS);                             \
+#define X(slot)                                                                                  \
+  static word enter_##slot(ANY_PARAMETERS) {                                                     \
+    __attribute__((cleanup(leave))) const struct operator_call *outer = this_thread()->operator; \
+    struct operator_call call = {&operators[slot], {a, b, c, d, e, f}};                          \
+    if (!outer) this_thread()->operator = &call;                                                 \
+    return operators[slot].real(ANY_ARGUMENTS);                                                  \
   }
 SLOTS(X)
 #undef X
@@ -113,11 +112,9 @@ static void put_list(struct operator_note *note, word list) {
   }
 }
 
-void operator_describe(struct operator_note *note) {
-  const struct call *call = running;
-  note->name = call ? call->operator->name : NULL;
-  note->count = 0;
-  for (size_t i = 0; call && call->operator->registers[i]; i++) {
+static ASIDE void describe(struct operator_note *note, const struct operator_call *call) {
+  note->name = call->operator->name;
+  for (size_t i = 0; call->operator->registers[i]; i++) {
     char holds = call->operator->registers[i];
     word value = call->registers[i];
     if (holds == 'T') put_tensor(note, value);
@@ -128,6 +125,12 @@ void operator_describe(struct operator_note *note) {
     }
   }
   if (note->count > OPERATOR_WORDS) note->count = 0;
+}
+
+void operator_describe(struct operator_note *note) {
+  note->name = NULL;
+  note->count = 0;
+  if (RARELY(this_thread()->operator)) describe(note, this_thread()->operator);
 }
 
 /* `core` is a dlopen handle of libtorch_cpu. A plain tensor's dispatch keys, at `keys_offset` in its TensorImpl, hold

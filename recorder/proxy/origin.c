@@ -1,5 +1,7 @@
 #include "origin.h"
 
+#include <string.h>
+
 #include "driver.h"
 #include "kernels.h"
 #include "notes.h"
@@ -24,19 +26,25 @@ void origin_take(struct origin *origin) {
   origin->node = autograd_running();
   operator_describe(&origin->operator);
   /* The native frames of a backward kernel are all the engine's. */
-  stack_take(&origin->stack, !origin->node.name);
-  origin->module = origin->operator.name ? python_running_module() : NULL;
+  stack_take(&origin->stack, !origin->node.type);
+  origin->module = RARELY(origin->operator.name) ? python_running_module() : NULL;
 }
 
 uint64_t origin_store(const struct origin *origin, struct arena *names, struct arena *details) {
   /* For a graph's nodes, the notes that count are those of each replay. */
-  uint64_t notes = details == &session.details ? notes_store(origin->node.name) : 0;
-  if (!origin->operator.name && !origin->node.name && !notes) return 0;
+  uint64_t notes = details == &session.details ? notes_store(origin->node.type) : 0;
+  if (!origin->operator.name && !origin->node.type && !notes) return 0;
   struct ff_origin head = {.module = (uintptr_t)origin->module, .notes = notes};
-  if (origin->operator.name) head.operator_name = name_store(origin->operator.name, names);
-  if (origin->node.name) head.node_name = name_store(origin->node.name, names);
-  /* Forward stacks are in the recording's arena, to which a graph's can't refer. */
-  if (origin->node.name && names == &session.names) head.forward_stack = autograd_forward_stack(origin->node.number);
-  return ARENA_ADD(details, FF_ORIGIN, {&head, sizeof head},
-                   {origin->operator.words, origin->operator.count * sizeof *origin->operator.words});
+  if (USUALLY(origin->node.type)) {
+    /* Forward stacks are in the recording's arena, to which a graph's can't refer. */
+    if (names == &session.names) head.forward_stack = autograd_forward_stack(origin->node.number);
+    head.node_name = autograd_store_name(origin->node, names);
+  }
+  if (RARELY(origin->operator.name)) head.operator_name = name_store(origin->operator.name, names);
+  size_t operands = origin->operator.count * sizeof *origin->operator.words;
+  struct room room = arena_claim(details, FF_ORIGIN, sizeof head + operands);
+  if (RARELY(!room.bytes)) return 0;
+  memcpy(room.bytes, &head, sizeof head);
+  if (RARELY(operands)) memcpy(room.bytes + sizeof head, origin->operator.words, operands);
+  return room.offset;
 }

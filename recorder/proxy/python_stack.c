@@ -12,8 +12,8 @@ enum { CELL_CONTENT = 16, TAGGED_INTEGER = 3 };
 #define POINTER(object, offset) FIELD(const void *, object, offset)
 #define UNTAGGED(frame, offset) ((const void *)(FIELD(uintptr_t, frame, offset) & ~(uintptr_t)3)) /* tags came in 3.14 */
 
-static struct python_found python;
-static struct python_layout at;
+static HOT_DATA struct python_found python;
+static HOT_DATA struct python_layout at;
 
 void python_use(struct python_found found, const struct python_layout *layout) {
   python = found;
@@ -50,7 +50,7 @@ static uint64_t hash_ends(uint64_t hash, struct piece piece) {
 }
 
 /* A freed code object's address is soon reused. From 3.12 each has a serial number; before, sample its content. */
-__attribute__((noinline)) static uint64_t content_identity(const void *code) {
+static ASIDE uint64_t content_identity(const void *code) {
   uint16_t width;
   uint64_t hash = hash_mix((uintptr_t)code, (uint64_t)FIELD(uint32_t, code, at.code_first_line) << 32);
   return hash_ends(hash, string_bytes(POINTER(code, at.code_file), &width)) +
@@ -64,9 +64,10 @@ static uint64_t code_identity(const void *code) {
 
 static const void *innermost_frame(void) {
   /* During finalisation the interpreter frees the state of daemon threads. */
-  const void *holder = python.readable && at.is_initialized() ? at.this_thread() : NULL;
-  if (holder && at.thread_cframe != PYTHON_NO_FIELD) holder = POINTER(holder, at.thread_cframe);
-  return holder ? POINTER(holder, at.current_frame) : NULL;
+  const void *holder = USUALLY(python.readable && at.is_initialized()) ? at.this_thread() : NULL;
+  if (RARELY(!holder)) return NULL;
+  if (at.thread_cframe != PYTHON_NO_FIELD) holder = POINTER(holder, at.thread_cframe);
+  return USUALLY(holder) ? POINTER(holder, at.current_frame) : NULL;
 }
 
 static int64_t instruction_offset(const void *frame, const void *code) {
@@ -81,7 +82,7 @@ static const void *frame_code(const void *frame) {
   return has_type(code, at.code_type) ? code : NULL;
 }
 
-const void *python_running_module(void) {
+ASIDE const void *python_running_module(void) {
   static const char method[] = "_call_impl";
   const void *frame = innermost_frame();
   for (int depth = 0; frame && depth < MODULE_DEPTH; depth++, frame = POINTER(frame, at.frame_previous)) {
@@ -100,8 +101,7 @@ void python_call_soon(int (*function)(void *)) {
   if (python.readable && at.add_pending_call && at.is_initialized()) at.add_pending_call(function, NULL);
 }
 
-/* Half of all that a launch costs, so it has a loop of its own for the Pythons that have every field. False if some
- * code object has no serial number. */
+/* A tighter loop, for the Pythons that have every field. False if some code object has no serial number. */
 static bool take_numbered(struct stack *stack, const void *frame) {
   const ptrdiff_t previous = at.frame_previous, owner = at.frame_owner, code_at = at.frame_code;
   const ptrdiff_t instruction = at.frame_instruction, version = at.code_version, first = at.code_instructions;
@@ -110,9 +110,9 @@ static bool take_numbered(struct stack *stack, const void *frame) {
   uint64_t identity = 0;
   for (; frame && next < stack->frames + STACK_DEPTH; frame = POINTER(frame, previous)) {
     const void *code = UNTAGGED(frame, code_at);
-    if (FIELD(char, frame, owner) >= FIRST_HIDDEN_OWNER || !has_type(code, code_type)) continue;
+    if (FIELD(char, frame, owner) >= FIRST_HIDDEN_OWNER || RARELY(!has_type(code, code_type))) continue;
     uint64_t place = FIELD(uintptr_t, frame, instruction), serial = FIELD(uint32_t, code, version);
-    if (!serial) return false;
+    if (RARELY(!serial)) return false;
     *next++ = (struct stack_frame){code, (int64_t)(place - (uintptr_t)code) - first};
     identity = hash_mix(identity + serial * 0xd6e8feb86659fd93ULL, place);
   }
@@ -121,9 +121,7 @@ static bool take_numbered(struct stack *stack, const void *frame) {
   return true;
 }
 
-void python_stack_take(struct stack *stack) {
-  const void *frame = innermost_frame();
-  if (frame && at.code_version != PYTHON_NO_FIELD && take_numbered(stack, frame)) return;
+static ASIDE void take_any(struct stack *stack, const void *frame) {
   size_t depth = 0;
   uint64_t identity = 0;
   for (; frame && depth < STACK_DEPTH; frame = POINTER(frame, at.frame_previous)) {
@@ -135,6 +133,11 @@ void python_stack_take(struct stack *stack) {
   }
   stack->depth = depth;
   stack->identity = identity;
+}
+
+void python_stack_take(struct stack *stack) {
+  const void *frame = innermost_frame();
+  if (RARELY(at.code_version == PYTHON_NO_FIELD || !take_numbered(stack, frame))) take_any(stack, frame);
 }
 
 struct ff_frame python_frame_store(struct stack_frame frame, struct arena *arena) {

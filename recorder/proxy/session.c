@@ -14,16 +14,13 @@
 #include "driver.h"
 #include "names.h"
 #include "python_stack.h"
+#include "thread.h"
 
 enum state { UNSTARTED, RECORDING, FROZEN, DETACHED };
 
-struct session session;
-static enum state state;
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local uint32_t thread_id;
-
-void session_lock(void) { pthread_mutex_lock(&lock); }
-void session_unlock(void) { pthread_mutex_unlock(&lock); }
+HOT_DATA struct session session;
+static HOT_DATA enum state state;
+static struct table_cell recent_names[ARENA_RECENT];
 
 static enum state current_state(void) { return __atomic_load_n(&state, __ATOMIC_ACQUIRE); }
 static void set_state(enum state next) { __atomic_store_n(&state, next, __ATOMIC_RELEASE); }
@@ -31,7 +28,7 @@ static void set_state(enum state next) { __atomic_store_n(&state, next, __ATOMIC
 /* A child forked before CUDA was used records on its own. A later one cannot use CUDA, and has no shared memory. */
 static void after_fork_in_child(void) {
   if (current_state() != UNSTARTED) set_state(DETACHED);
-  thread_id = 0;
+  this_thread()->id = 0;
   session_unlock();
 }
 
@@ -94,6 +91,7 @@ static void fill_header(int driver_version, struct python_found python) {
   if (python.present && !python.readable) session_note(FF_UNKNOWN_PYTHON);
   if (blocking && !strcmp(blocking, "1")) session_note(FF_LAUNCH_BLOCKING);
   arena_init_ring(&session.names, session.shared->names, FF_NAMES_SIZE, &HEADER.names_end);
+  session.names.recent = recent_names;
   arena_init_ring(&session.details, session.shared->details, FF_DETAILS_SIZE, &HEADER.details_end);
 }
 
@@ -109,7 +107,7 @@ static bool open_recording(int driver_version, struct python_found python) {
   return sent && memory >= 0;
 }
 
-__attribute__((cold, noinline)) static void start(void) {
+static COLD void start(void) {
   int saved_errno = errno, driver_version = 0;
   (void)DRIVER(cuDriverGetVersion, &driver_version);
   struct python_layout layout;
@@ -125,12 +123,12 @@ __attribute__((cold, noinline)) static void start(void) {
 
 bool session_recording(void) {
   enum state now = current_state();
-  if (now != UNSTARTED) return now == RECORDING;
-  start();
+  if (USUALLY(now == RECORDING)) return true;
+  if (now == UNSTARTED) start();
   return current_state() == RECORDING;
 }
 
-bool session_started(void) { return current_state() == RECORDING || current_state() == FROZEN; }
+bool session_started(void) { return USUALLY(current_state() == RECORDING) || current_state() == FROZEN; }
 
 bool session_freeze(void) {
   if (current_state() != RECORDING) return false;
@@ -146,4 +144,8 @@ uint64_t session_time(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-uint32_t session_thread(void) { return thread_id ? thread_id : (thread_id = (uint32_t)syscall(SYS_gettid)); }
+uint32_t session_thread(void) {
+  struct thread *thread = this_thread();
+  if (RARELY(!thread->id)) thread->id = (uint32_t)syscall(SYS_gettid);
+  return thread->id;
+}

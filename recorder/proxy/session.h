@@ -13,8 +13,8 @@
 
 extern struct session {
   struct ff_shared *shared;
-  struct arena names, details;
   enum ff_marks marks;
+  struct arena details, names;
   /* The slots again, at other addresses: one address can be pinned for only one context. */
   void *slot_views[SESSION_SLOT_VIEWS];
 } session;

@@ -8,15 +8,17 @@
 
 static struct stream streams[FF_STREAMS];
 static struct table by_key;
-static uint32_t last_id, next_victim, calls_in_flight;
-static uint64_t settled;
+static uint32_t last_id, next_victim;
+static HOT_DATA struct stream *latest; /* that was found */
+static HOT_DATA uint32_t calls_in_flight;
+static HOT_DATA uint64_t settled;
 
 #define EACH_STREAM(stream) for (struct stream *stream = streams; stream < streams + HEADER.streams; stream++)
 
 uint64_t stream_key(CUstream handle) {
-  if (handle != CU_STREAM_LEGACY && handle != CU_STREAM_PER_THREAD) return (uintptr_t)handle;
+  if (RARELY(handle != CU_STREAM_LEGACY) && handle != CU_STREAM_PER_THREAD) return (uintptr_t)handle;
   uintptr_t context = (uintptr_t)driver_current_context();
-  return hash_mix(context, handle == CU_STREAM_LEGACY ? 0 : (uint64_t)session_thread() << 32) | 1;
+  return hash_mix(context, USUALLY(handle == CU_STREAM_LEGACY) ? 0 : (uint64_t)session_thread() << 32) | 1;
 }
 
 struct stream *stream_known(uint64_t key) { return TABLE_POINTER(&by_key, key); }
@@ -77,10 +79,10 @@ static bool ask_driver(CUstream handle, struct ff_stream *facts, CUdeviceptr *sl
 /* A stream first seen from another context gets its slots when it is used from its own. Asking takes a few calls,
  * so it is tried only now and then. */
 static bool is_due_for_slots(const struct stream *stream) {
-  return !stream->slots && !stream->refused && session.marks != FF_MARKS_OFF && stream->unmarked % 64 == 1;
+  return RARELY(!stream->slots) && !stream->refused && session.marks != FF_MARKS_OFF && stream->unmarked % 64 == 1;
 }
 
-struct stream *stream_find(CUstream handle, uint64_t key) {
+static ASIDE struct stream *find(CUstream handle, uint64_t key) {
   struct stream *stream = stream_known(key);
   if (stream && !is_due_for_slots(stream)) return stream;
   struct ff_stream facts = {0};
@@ -91,6 +93,11 @@ struct stream *stream_find(CUstream handle, uint64_t key) {
   if (!(stream = stream_known(key)) && valid) stream = add(key, facts);
   if (stream && slots && !stream->refused) stream->slots = slots;
   return stream;
+}
+
+struct stream *stream_find(CUstream handle, uint64_t key) {
+  if (RARELY(!latest || latest->key != key || is_due_for_slots(latest))) latest = find(handle, key);
+  return latest;
 }
 
 void streams_retire_context(CUcontext context) {
@@ -112,7 +119,7 @@ uint64_t record_open(struct stream *stream, struct ff_record record) {
   record.stream = stream->shared->id;
   record.thread = session_thread();
   record.result = FF_PENDING;
-  if (stream->in_flight++) record.flags |= FF_OVERLAP;
+  if (RARELY(stream->in_flight++)) record.flags |= FF_OVERLAP;
   calls_in_flight++;
   stream->last_record = sequence;
   /* Until its sequence is there, a reader takes the record for torn. */
@@ -126,9 +133,9 @@ uint64_t record_open(struct stream *stream, struct ff_record record) {
 
 void record_close(struct stream *stream, uint64_t sequence, CUresult result) {
   struct ff_record *place = &session.shared->records[sequence % FF_RECORDS];
-  if (place->sequence == sequence) place->result = result;
+  if (USUALLY(place->sequence == sequence)) place->result = result;
   stream->in_flight--;
-  if (!--calls_in_flight) settled = HEADER.sequence;
+  if (USUALLY(!--calls_in_flight)) settled = HEADER.sequence;
 }
 
 uint64_t records_settled(void) { return settled; }
@@ -139,7 +146,7 @@ void stream_synced(struct stream *stream, uint64_t sequence) {
 
 void stream_catch_up(struct stream *stream) {
   const struct ff_stream *facts = stream->shared;
-  if (HEADER.sequence - facts->last_work < LONG_PAUSE || !is_idle(stream)) return;
+  if (USUALLY(HEADER.sequence - facts->last_work < LONG_PAUSE) || !is_idle(stream)) return;
   if (facts->last_mark >= facts->last_work || facts->synced >= facts->last_work) stream->shared->idle_until = HEADER.sequence;
 }
 

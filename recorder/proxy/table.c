@@ -19,11 +19,11 @@ static size_t home(const struct table *table, uint64_t key) { return hash_mix(0,
 /* The key's cell, or the empty one where it belongs. */
 static struct table_cell *locate(const struct table *table, uint64_t key) {
   size_t at = home(table, key);
-  while (table->cells[at].key && table->cells[at].key != key) at = (at + 1) & (table->capacity - 1);
+  while (RARELY(table->cells[at].key != key) && table->cells[at].key) at = (at + 1) & (table->capacity - 1);
   return &table->cells[at];
 }
 
-static bool grow(struct table *table) {
+static COLD bool grow(struct table *table) {
   struct table larger = {.capacity = table->capacity ? table->capacity * 2 : 64, .count = table->count};
   if (!(larger.cells = calloc(larger.capacity, sizeof *larger.cells))) return false;
   for (size_t i = 0; i < table->capacity; i++)
@@ -33,7 +33,7 @@ static bool grow(struct table *table) {
   return true;
 }
 
-uint64_t table_get(const struct table *table, uint64_t key) { return table->count ? locate(table, key)->value : 0; }
+uint64_t table_get(const struct table *table, uint64_t key) { return USUALLY(table->count) ? locate(table, key)->value : 0; }
 
 bool table_put(struct table *table, uint64_t key, uint64_t value) {
   if (!key || (table->count * 2 >= table->capacity && !grow(table))) return false;

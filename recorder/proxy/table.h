@@ -5,6 +5,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "hot.h"
+
 struct table {
   struct table_cell {
     uint64_t key, value;

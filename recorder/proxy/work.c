@@ -32,93 +32,101 @@ uint64_t transfer_store(const struct transfer *transfer, uint64_t origin, struct
                    {transfer, sizeof *transfer});
 }
 
-static void learn_risk(struct work *work) {
-  const struct kernel *kernel = work->kind == FF_KERNEL ? kernel_find(work->call.function) : NULL;
-  work->risk = kernel ? kernel->risk : work->kind == FF_COPY || work->kind == FF_MEMSET ? FF_RISK_PLAIN : FF_RISK_CUSTOM;
-  work->precedes_dependent = kernel && kernel->precedes_dependent;
+static void learn_risk(const struct work *work, struct progress *progress) {
+  const struct kernel *kernel = USUALLY(work->kind == FF_KERNEL) ? kernel_find(work->call.function) : NULL;
+  progress->risk = USUALLY(kernel) ? kernel->risk : work_is_transfer(work) ? FF_RISK_PLAIN : FF_RISK_CUSTOM;
+  progress->precedes_dependent = kernel && kernel->precedes_dependent;
 }
 
-static void describe(const struct work *work, const struct origin *from, struct ff_record *record) {
-  uint64_t origin = origin_store(from, &session.names, &session.details);
+static ASIDE void describe_other(const struct work *work, uint64_t origin, struct ff_record *record) {
   if (work->kind == FF_GRAPH) {
     replay_describe(work->graph, record);
     struct ff_arguments only_origin = {.origin = origin};
     if (origin) record->detail = ARENA_ADD(&session.details, FF_ARGUMENTS, {&only_origin, sizeof only_origin});
-  } else if (work->kind == FF_KERNEL) {
-    const struct kernel *kernel = kernel_known(work->call.function);
-    record->subject = kernel_store_name(kernel, &session.names);
-    record->detail = kernel_store_arguments(kernel, &work->call, origin, &session.details);
   } else {
     record->subject = name_store(work->hook->call, &session.names);
     record->detail = transfer_store(&work->transfer, origin, &session.details);
   }
 }
 
-static void open_record(struct work *work, const struct origin *origin) {
-  struct stream *stream = work->stream;
-  struct kernel *previous = work->dependent ? kernel_known(stream->last_function) : NULL;
+static void describe(const struct work *work, const struct origin *from, struct ff_record *record) {
+  uint64_t origin = origin_store(from, &session.names, &session.details);
+  if (USUALLY(work->kind == FF_KERNEL)) {
+    struct kernel *kernel = kernel_known(work->call.function);
+    record->subject = kernel_store_name(kernel, &session.names);
+    record->detail = kernel_store_arguments(kernel, &work->call, origin, &session.details);
+  } else {
+    describe_other(work, origin, record);
+  }
+}
+
+/* The rings are larger than the processor's caches, so each line is fetched a few launches before it is written. */
+static void prefetch_rings(uint64_t sequence, uint64_t details_start) {
+  enum { LINE = 64, RECORDS_AHEAD = 3, DETAILS_AHEAD = 4096, INTO_SECOND_CACHE = 2 };
+  __builtin_prefetch(&session.shared->records[(sequence + RECORDS_AHEAD) % FF_RECORDS], 1);
+  for (uint64_t at = details_start; at < session.details.end; at += LINE)
+    __builtin_prefetch(&session.shared->details[(at + DETAILS_AHEAD) % FF_DETAILS_SIZE], 0, INTO_SECOND_CACHE);
+}
+
+static uint64_t open_record(const struct work *work, struct stream *stream, const struct origin *origin) {
+  struct kernel *previous = RARELY(work->dependent) ? kernel_known(stream->last_function) : NULL;
   if (previous) previous->precedes_dependent = true;
-  stream->last_function = work->call.function;
+  stream->last_function = work->kind == FF_KERNEL ? work->call.function : NULL;
+  uint64_t details_start = session.details.end;
   struct ff_record record = {.kind = work->kind, .flags = work->dependent ? FF_DEPENDENT : 0,
                              .stack = stack_store(&origin->stack, &session.names), .number = ++HEADER.launches};
   describe(work, origin, &record);
   stream_catch_up(stream);
-  stream->shared->last_work = work->sequence = record_open(stream, record);
+  uint64_t sequence = stream->shared->last_work = record_open(stream, record);
   stream->unmarked++;
   stream->launches++;
+  prefetch_rings(sequence, details_start);
+  return sequence;
 }
 
-static void note_unwatched(void) {
-  const char *call = hook_unwatched();
-  if (!call || HEADER.unwatched[0]) return;
+static COLD void note_unwatched(const char *call) {
+  if (HEADER.unwatched[0]) return;
   snprintf(HEADER.unwatched, sizeof HEADER.unwatched, "%s", call);
   session_note(FF_UNWATCHED_CALL);
 }
 
-/* The rings are larger than the processor's caches, and releasing the lock waits for every write to them. */
-static void prefetch_rings(void) {
-  enum { LINE = 64, DETAIL_LINES = 8 };
-  uint64_t sequence = __atomic_load_n(&HEADER.sequence, __ATOMIC_RELAXED);
-  uint64_t end = __atomic_load_n(&HEADER.details_end, __ATOMIC_RELAXED);
-  __builtin_prefetch(&session.shared->records[(sequence + 2) % FF_RECORDS], 1);
-  for (uint64_t line = 1; line <= DETAIL_LINES; line++)
-    __builtin_prefetch(&session.shared->details[(end + line * LINE) % FF_DETAILS_SIZE], 1);
-}
-
-void work_begin(struct work *work) {
-  if (!session_recording()) return;
-  prefetch_rings();
-  work->handle = hook_stream(work->hook, work->handle);
+HOT ASIDE void work_begin(const struct work *work, struct progress *progress) {
+  CUstream handle = hook_stream(work->hook, work->handle);
+  *progress = (struct progress){.handle = handle};
+  if (RARELY(!session_recording())) return;
+  if (USUALLY(work->kind == FF_KERNEL)) kernel_prefetch(work->call.function);
+  ledger_still_working();
   /* A mark must never be captured. If the driver won't say, the job's own call is about to fail too. The legacy
    * stream is never captured, so it is asked about only before a mark. */
-  enum capture_state capture = work->handle == CU_STREAM_LEGACY ? NOT_CAPTURING : stream_capture_state(work->handle);
-  work->captured = capture == CAPTURING;
-  if (work->captured) return;
-  uint64_t key = stream_key(work->handle);
+  enum capture_state capture = USUALLY(handle == CU_STREAM_LEGACY) ? NOT_CAPTURING : stream_capture_state(handle);
+  if ((progress->captured = capture == CAPTURING)) return;
+  uint64_t key = stream_key(handle);
   struct origin origin;
   origin_take(&origin);
   session_lock();
-  note_unwatched();
-  learn_risk(work);
-  if ((work->stream = stream_find(work->handle, key))) {
-    if (capture == NOT_CAPTURING) mark_before(work->stream, work->handle, work->risk, work->dependent);
-    if (session_recording()) open_record(work, &origin);
+  if (RARELY(hook_unwatched())) note_unwatched(hook_unwatched());
+  learn_risk(work, progress);
+  struct stream *stream = progress->stream = stream_find(handle, key);
+  if (USUALLY(stream)) {
+    if (USUALLY(capture == NOT_CAPTURING)) mark_before(stream, handle, progress->risk, work->dependent);
+    if (USUALLY(session_recording())) progress->sequence = open_record(work, stream, &origin);
   }
   session_unlock();
 }
 
-static void close_record(struct work *work, CUresult result) {
+static void close_record(const struct work *work, const struct progress *progress, CUresult result) {
   session_lock();
-  record_close(work->stream, work->sequence, result);
-  if (result == CU_OK && !(work->kind == FF_GRAPH && replay_finish(work->graph, work->stream, work->handle)))
-    mark_after(work->stream, work->handle, work->risk, work->precedes_dependent);
+  record_close(progress->stream, progress->sequence, result);
+  if (USUALLY(result == CU_OK) &&
+      !(RARELY(work->kind == FF_GRAPH) && replay_finish(work->graph, progress->stream, progress->handle)))
+    mark_after(progress->stream, progress->handle, progress->risk, progress->precedes_dependent);
   session_unlock();
 }
 
-CUresult work_end(struct work *work, CUresult result) {
-  if (work->sequence)
-    close_record(work, result);
-  else if (work->captured && result == CU_OK)
+HOT ASIDE CUresult work_end(const struct work *work, const struct progress *progress, CUresult result) {
+  if (USUALLY(progress->sequence))
+    close_record(work, progress, result);
+  else if (progress->captured && result == CU_OK)
     capture_note_work(work);
   else if (result == CU_OK && session_recording())
     session_note(FF_LOST_LAUNCHES);

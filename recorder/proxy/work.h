@@ -13,22 +13,29 @@ struct transfer {
 
 struct work {
   const struct hook *hook;
-  enum ff_kind kind;
   CUstream handle;
-  struct kernel_call call; /* FF_KERNEL */
+  enum ff_kind kind;
   bool dependent;
-  struct transfer transfer; /* FF_COPY and FF_MEMSET */
-  CUgraphExec graph;        /* FF_GRAPH */
+  union {
+    struct kernel_call call;  /* FF_KERNEL */
+    struct transfer transfer; /* FF_COPY and FF_MEMSET */
+    CUgraphExec graph;        /* FF_GRAPH */
+  };
+};
 
-  /* Carried from work_begin to work_end. */
+/* Carried from work_begin to work_end. */
+struct progress {
+  CUstream handle; /* as hook_stream spells it */
   struct stream *stream;
   uint64_t sequence;
   enum ff_risk risk;
   bool captured, precedes_dependent;
 };
 
-void work_begin(struct work *work);
-CUresult work_end(struct work *work, CUresult result);
+static inline bool work_is_transfer(const struct work *work) { return work->kind == FF_COPY || work->kind == FF_MEMSET; }
+
+void work_begin(const struct work *work, struct progress *progress);
+CUresult work_end(const struct work *work, const struct progress *progress, CUresult result);
 
 enum capture_state { NOT_CAPTURING, CAPTURING, CAPTURE_UNKNOWN };
 enum capture_state stream_capture_state(CUstream handle);
@@ -40,9 +47,9 @@ void mark_tail(CUstream handle);
 uint64_t transfer_store(const struct transfer *transfer, uint64_t origin, struct arena *arena);
 
 /* The body of a wrapper: records the work that the designated initialisers describe, around the real call. */
-#define QUEUE(real_call, ...)                         \
-  struct work work = {.hook = hook, __VA_ARGS__};     \
-  USING_STREAM(work.handle);                          \
-  ledger_still_working();                             \
-  work_begin(&work);                                  \
-  return work_end(&work, real_call);
+#define QUEUE(real_call, ...)                           \
+  const struct work work = {.hook = hook, __VA_ARGS__}; \
+  struct progress progress;                             \
+  USING_STREAM(work.handle);                            \
+  work_begin(&work, &progress);                         \
+  return work_end(&work, &progress, real_call);

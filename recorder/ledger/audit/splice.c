@@ -108,7 +108,7 @@ static bool splice_into(const struct link_map *map, uintptr_t *cookie) {
     splice->call = watched(symbols, symbol);
     splice->name = symbols.strings + symbol->st_name;
     splice->real = (void *)(map->l_addr + symbol->st_value);
-    void *wrapper = link_wrapper(&ledger, splice->call);
+    void *wrapper = ledger.wrappers[splice->call->role];
     splice->target = wrapper ? wrapper : splice->call->role == CREATES ? (void *)create_early : splice->real;
     symbol->st_value = (uintptr_t)thunks + (uintptr_t)(splice++ - splices) * THUNK_SIZE - map->l_addr;
   }

@@ -1,4 +1,6 @@
 /* Kernel and graph launches. */
+#define HOOKS_LAYOUT __attribute__((hot))
+
 #include "events.h"
 #include "faults.h"
 #include "session.h"
@@ -18,7 +20,7 @@ STREAM_HOOK(cuLaunchCooperativeKernel, cuLaunchCooperativeKernel, 9000,
                   .call = {function, {{gx, gy, gz}, {bx, by, bz}, shared}, parameters, NULL}))
 
 /* Whether it is a programmatic dependent launch. Events that it records stop standing for earlier work. */
-static bool read_attributes(const struct cu_launch_config *config) {
+static inline bool read_attributes(const struct cu_launch_config *config) {
   bool dependent = false;
   for (unsigned i = 0; config->attributes && i < config->attribute_count; i++) {
     const struct cu_launch_attribute *attribute = &config->attributes[i];

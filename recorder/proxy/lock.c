@@ -1,0 +1,41 @@
+/* The session's lock. Releasing a pthread mutex waits until every write under it has reached the cache, and ours go to
+ * rings that are not there. This one is released by a plain store, so a waiter has to poll. */
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "hot.h"
+#include "session.h"
+
+enum { SPINS = 256, SHORTEST_NAP = 16000, LONGEST_NAP = 1000000 /* nanoseconds */ };
+
+static HOT_DATA bool locked;
+
+static bool try_lock(void) { return !__atomic_exchange_n(&locked, true, __ATOMIC_ACQUIRE); }
+
+static bool spin(void) {
+  for (int turn = 0; turn < SPINS; turn++) {
+    if (!__atomic_load_n(&locked, __ATOMIC_RELAXED) && try_lock()) return true;
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#else
+    __asm__ volatile("isb");
+#endif
+  }
+  return false;
+}
+
+/* A nap lets a holder of lower priority run, which a yield would not. Unlike libc's, this one can't be cancelled. */
+static ASIDE void wait_for_lock(void) {
+  int saved_errno = errno;
+  for (long nap = SHORTEST_NAP; !spin(); nap = nap < LONGEST_NAP / 2 ? 2 * nap : LONGEST_NAP)
+    syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = nap}, NULL);
+  errno = saved_errno;
+}
+
+void session_lock(void) {
+  if (RARELY(!try_lock())) wait_for_lock();
+}
+
+void session_unlock(void) { __atomic_store_n(&locked, false, __ATOMIC_RELEASE); }
