@@ -37,12 +37,14 @@ class Workload:
     repeats: int = 1
     """Times `--rounds`: the host's pace is far noisier than the GPU's."""
     untimed_steps: int = UNTIMED_STEPS
+    warm_steps: int = 4
+    """The ledger takes a stack for each of a job's first thousand descriptors, which shows only at the host's pace."""
     load_first: bool = False
     """One worker fills the compiler's cache, so that all run the same tuned kernels."""
 
 
 WORKLOADS = {
-    "launch_bound": Workload({"auto": 1.05}, processes=4, repeats=2, untimed_steps=2),
+    "launch_bound": Workload({"auto": 1.05}, processes=8, repeats=4, untimed_steps=1, warm_steps=64),
     "decode": Workload({"auto": 1.05}),
     "transformer": Workload({"auto": 1.01, "all": 1.06}),
     "resnet": Workload({"auto": 1.01, "all": 1.06}),
@@ -65,7 +67,7 @@ def parse_arguments():
     parser.add_argument("--workloads", type=names(WORKLOADS), default=list(WORKLOADS), help=", ".join(WORKLOADS))
     parser.add_argument("--variants", type=names(VARIANTS), default=["bare2", "auto", "all"], help=", ".join(VARIANTS))
     parser.add_argument("--rounds", type=int, default=7, help="bursts for each worker and workload")
-    parser.add_argument("--processes", type=int, help="workers for each variant of launch_bound (default: 4)")
+    parser.add_argument("--processes", type=int, help="workers for each variant of launch_bound (default: 8)")
     parser.add_argument("--starts", type=int, default=3, help="pairs of starts to time; 0 for none")
     parser.add_argument("--out", type=Path, default=Path("build/overhead"), help="for the workers' logs")
     parser.add_argument("--json", type=Path, help="for every time measured (default: results.json in --out)")
@@ -84,10 +86,11 @@ def processes_for(name, options):
 
 def load(name, workers):
     first = workers[:1] if WORKLOADS[name].load_first else []
-    loaded = together(first, "load", 150, name=name)
+    request = {"name": name, "warm_steps": WORKLOADS[name].warm_steps}
+    loaded = together(first, "load", 150, **request)
     if len(loaded) < len(first):
         return {}
-    return loaded | together(workers[len(first) :], "load", 90, name=name)
+    return loaded | together(workers[len(first) :], "load", 90, **request)
 
 
 def time_bursts(workers, rounds, workload):

@@ -1,13 +1,20 @@
 """A variant's step time over the bare job's. Times come as one list for each process, with one entry a round."""
 
 import random
-from statistics import median
+from statistics import fmean
+
+
+def middle(values):
+    """The mean, without the highest and the lowest fifth. It is steadier than a median, and ignores a stall too."""
+    ordered = sorted(values)
+    outer = len(ordered) // 5
+    return fmean(ordered[outer : len(ordered) - outer])
 
 
 def ratio(times, bare, rounds=None):
-    """The median over rounds, each of which compares the variant's median process with the bare job's."""
+    """The middle of the rounds, each of which compares the middle of the variant's processes with the bare job's."""
     rounds = rounds or range(len(bare[0]))
-    return median(median(each[turn] for each in times) / median(each[turn] for each in bare) for turn in rounds)
+    return middle(middle(each[turn] for each in times) / middle(each[turn] for each in bare) for turn in rounds)
 
 
 def interval(times, bare, draws=1000):

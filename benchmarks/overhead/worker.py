@@ -33,10 +33,10 @@ class Worker:
             "torch": torch.__version__,
         }
 
-    def load(self, name):
+    def load(self, name, warm_steps):
         torch.manual_seed(0)
         self.step = getattr(workloads, name)()
-        for _ in range(4):
+        for _ in range(warm_steps):
             self.step()
         torch.cuda.synchronize()
         gc.collect()

@@ -118,14 +118,14 @@ void handle_created(char kind, uintptr_t value, const void *caller) {
 
 bool handle_destroyed(char kind, uintptr_t value) {
   struct stack stack;
-  stack.depth = 0;
+  stack.identity = 0;
   if (RARELY(deserves_stack(kind))) stack_take(&stack, true);
   session_lock();
   struct handle *handle = handle_find(kind, value);
   bool alive = handle && !handle->gone;
   if (USUALLY(alive)) {
     set_gone(handle, key_of(kind, value), true);
-    handle->gone_stack = RARELY(stack.depth) ? book_stack(&stack) : 0;
+    handle->gone_stack = RARELY(stack.identity) ? book_stack(&stack) : 0;
   }
   session_unlock();
   return alive;

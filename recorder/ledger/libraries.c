@@ -63,8 +63,10 @@ static void check_owner(char kind, uintptr_t value, CUcontext current, struct le
   expect_device(owner, value, device, misuse);
 }
 
+static struct sound *sound_of(char kind) { return &this_thread()->sound[kind != CUDNN_HANDLE]; }
+
 static bool is_known_sound(const struct library_call *call, const uintptr_t *arguments) {
-  const struct sound *sound = &this_thread()->sound;
+  const struct sound *sound = sound_of(call->parameters[0]);
   if (RARELY(arguments[0] != sound->handle || call->parameters[0] != sound->kind || book_looks_closely() ||
              sound->epoch != __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED)))
     return false;
@@ -76,7 +78,7 @@ static bool is_known_sound(const struct library_call *call, const uintptr_t *arg
 static void remember_sound(char kind, uintptr_t value, CUcontext current) {
   const struct handle *handle = handle_find(kind, value);
   if (!handle || handle->gone) return;
-  this_thread()->sound = (struct sound){value, handle->stream, current, __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED), kind};
+  *sound_of(kind) = (struct sound){value, handle->stream, current, __atomic_load_n(&handles_epoch, __ATOMIC_RELAXED), kind};
 }
 
 /* `with_dropout`: whether a dropout descriptor is being given states that it will use. */

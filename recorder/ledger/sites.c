@@ -42,7 +42,7 @@ ASIDE struct ledger_site *site_here(uint8_t kind, struct context context, const 
   bool full = book->header.sites >= LEDGER_SITES - KEPT_FOR_OVERFLOW;
   session_unlock();
   if (site) return site;
-  if (full) identity = sort, stack.depth = 0;
+  if (full) identity = sort, stack.identity = 0;
   const char *library = caller && !full ? site_calling_library() : NULL;
   session_lock();
   if (!(site = TABLE_POINTER(&sites, identity))) site = add(identity, kind, context, &stack, library);

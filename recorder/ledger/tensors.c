@@ -19,7 +19,7 @@
 #define THRESHOLD_SETTLED (32u << 20)
 #define SMALLEST_SHARE 64 /* of the threshold, that a tensor counts as */
 #define SETTLES_AFTER 8192 /* tensors without a new high */
-#define REPORT_EVERY 64
+#define REPORT_EVERY 256
 #define MOST_SAMPLES (1u << 19)
 #define FILTER_SIZE 16384
 
@@ -41,8 +41,8 @@ static struct watch {
 } watches[FF_DEVICES];
 
 static struct table samples; /* address -> its size, then its weight in 8 bits and its site in 12 */
-static uint8_t sampled_counts[FILTER_SIZE];       /* by address; one that overflows stays full */
-static uint64_t maybe_sampled[FILTER_SIZE / 64]; /* a bit for each count, small enough to stay in the cache */
+static uint8_t sampled_counts[FILTER_SIZE]; /* by address; one that overflows stays full */
+static HOT_DATA uint64_t maybe_sampled[FILTER_SIZE / 64]; /* a bit for each count, small enough to stay in the cache */
 _Static_assert(LEDGER_SITES <= 1 << 12 && 2 * SMALLEST_SHARE < 1 << 8, "a sample fits one word");
 
 static size_t filter_of(const void *address) { return ((uintptr_t)address * 0x9e3779b97f4a7c15ULL >> 40) % FILTER_SIZE; }
@@ -134,7 +134,7 @@ static bool is_routine(struct watch *watch, void *address, int64_t size, size_t 
   watch->unreported += allocates;
   bool unsettled = (watch->rising != 0) | (reserved != watch->reserved) | (used > watch->highest) | book_looks_closely();
   bool due = (watch->unreported >= REPORT_EVERY) | (size >= THRESHOLD_SETTLED) | (cost >= watch->credit);
-  bool sampled = may_be_sampled(address);
+  bool sampled = may_be_sampled(allocates ? NULL : address);
   if (RARELY(unsettled | (allocates & due) | (!allocates & sampled))) return false;
   watch->credit -= cost;
   return true;

@@ -12,7 +12,7 @@
 #define RECENT 256
 
 static struct table kernels, given_names;
-static struct kernel *recent[RECENT]; /* Read without the lock too, but then only to prefetch. */
+static HOT_DATA struct kernel *recent[RECENT]; /* Read without the lock too, but then only to prefetch. */
 
 static struct kernel **recent_of(CUfunction function) { return &recent[hash_mix(0, (uintptr_t)function) % RECENT]; }
 

@@ -11,6 +11,8 @@ static struct budget budget = {.interval = 250000, .reserve = 2048};
 /* What each use must leave in the budget, so that the least useful marks stop first. */
 enum { KEEP_AFTER_INDEXING = 0, KEEP_BOUNDARY = 256, KEEP_AFTER_CUSTOM = 512, KEEP_BEFORE = 1024 };
 enum { PLAIN_RUN = 64, KEEP_PLAIN = 256 };
+/* Where the GPU keeps up, the host sets the job's pace, and there a rare mark costs it several launches' time. */
+enum { PLAIN_RUN_AT_HOST_PACE = 4 * PLAIN_RUN };
 /* cuDNN, for one, uses a stream of its own twice and never waits for it. Unmarked, that work would stay a suspect. */
 enum { FIRST_LAUNCHES = 8 };
 
@@ -63,11 +65,16 @@ static bool legacy_is_usable(const struct stream *stream) {
   return result == CU_OK && !capturing && can_mark(stream);
 }
 
+static bool ends_plain_run(const struct stream *stream) {
+  if (RARELY(stream->unmarked >= PLAIN_RUN_AT_HOST_PACE)) return true;
+  return RARELY(stream->unmarked % PLAIN_RUN == 0) && stream->unmarked && !stream_reached_mark(stream);
+}
+
 static ASIDE void weigh_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent) {
   if (!can_mark(stream)) return;
   bool wanted = session.marks == FF_MARKS_ALL ||
                 (!dependent && risk != FF_RISK_PLAIN && budget_spend(&budget, KEEP_BEFORE)) ||
-                (!dependent && stream->unmarked >= PLAIN_RUN && budget_spend(&budget, KEEP_PLAIN));
+                (!dependent && ends_plain_run(stream) && budget_spend(&budget, KEEP_PLAIN));
   if (wanted && (handle != CU_STREAM_LEGACY || legacy_is_usable(stream))) place(stream, handle);
 }
 
@@ -83,7 +90,7 @@ static ASIDE void weigh_after(struct stream *stream, CUstream handle, enum ff_ri
 static bool is_routine(enum ff_risk risk) { return risk == FF_RISK_PLAIN && session.marks != FF_MARKS_ALL; }
 
 void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent) {
-  if (RARELY(!is_routine(risk) || stream->unmarked >= PLAIN_RUN)) weigh_before(stream, handle, risk, dependent);
+  if (RARELY(!is_routine(risk) || ends_plain_run(stream))) weigh_before(stream, handle, risk, dependent);
 }
 
 void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {

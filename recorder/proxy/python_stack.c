@@ -6,6 +6,7 @@
 enum { OBJECT_TYPE = 8, OBJECT_LENGTH = 16, BYTES_DATA = 32, STRING_STATE = 32, COMPACT_EXTRA_OLD = 24, COMPACT_EXTRA = 16 };
 enum { FIRST_HIDDEN_OWNER = 3 }; /* frames that the interpreter owns have no code of their own */
 enum { TEXT_LIMIT = 4096, LINE_TABLE_LIMIT = 1 << 20, SAMPLE = 32, MODULE_DEPTH = 24 };
+enum { IDENTIFIED_FRAMES = 2 * STACK_DEPTH + 1 }; /* Each frame that is kept may have a hidden one. */
 enum { CELL_CONTENT = 16, TAGGED_INTEGER = 3 };
 
 #define FIELD(type, object, offset) (*(type const *)((const char *)(object) + (offset)))
@@ -101,27 +102,8 @@ void python_call_soon(int (*function)(void *)) {
   if (python.readable && at.add_pending_call && at.is_initialized()) at.add_pending_call(function, NULL);
 }
 
-/* A tighter loop, for the Pythons that have every field. False if some code object has no serial number. */
-static bool take_numbered(struct stack *stack, const void *frame) {
-  const ptrdiff_t previous = at.frame_previous, owner = at.frame_owner, code_at = at.frame_code;
-  const ptrdiff_t instruction = at.frame_instruction, version = at.code_version, first = at.code_instructions;
-  const void *code_type = at.code_type;
-  struct stack_frame *next = stack->frames;
-  uint64_t identity = 0;
-  for (; frame && next < stack->frames + STACK_DEPTH; frame = POINTER(frame, previous)) {
-    const void *code = UNTAGGED(frame, code_at);
-    if (FIELD(char, frame, owner) >= FIRST_HIDDEN_OWNER || RARELY(!has_type(code, code_type))) continue;
-    uint64_t place = FIELD(uintptr_t, frame, instruction), serial = FIELD(uint32_t, code, version);
-    if (RARELY(!serial)) return false;
-    *next++ = (struct stack_frame){code, (int64_t)(place - (uintptr_t)code) - first};
-    identity = hash_mix(identity + serial * 0xd6e8feb86659fd93ULL, place);
-  }
-  stack->depth = (size_t)(next - stack->frames);
-  stack->identity = identity;
-  return true;
-}
-
-static ASIDE void take_any(struct stack *stack, const void *frame) {
+ASIDE void python_stack_take(struct stack *stack) {
+  const void *frame = innermost_frame();
   size_t depth = 0;
   uint64_t identity = 0;
   for (; frame && depth < STACK_DEPTH; frame = POINTER(frame, at.frame_previous)) {
@@ -135,9 +117,24 @@ static ASIDE void take_any(struct stack *stack, const void *frame) {
   stack->identity = identity;
 }
 
-void python_stack_take(struct stack *stack) {
+static bool is_hidden(const void *frame) { return FIELD(char, frame, at.frame_owner) >= FIRST_HIDDEN_OWNER; }
+
+bool python_stack_identify(uint64_t *identity) {
+  if (RARELY(at.code_version == PYTHON_NO_FIELD)) return false;
   const void *frame = innermost_frame();
-  if (RARELY(at.code_version == PYTHON_NO_FIELD || !take_numbered(stack, frame))) take_any(stack, frame);
+  while (frame && RARELY(is_hidden(frame))) frame = POINTER(frame, at.frame_previous);
+  const void *shown = frame;
+  uint64_t hash = 0;
+  for (int left = IDENTIFIED_FRAMES; frame && left; left--, frame = POINTER(frame, at.frame_previous)) {
+    shown = is_hidden(frame) ? shown : frame; /* Counting a frame twice costs less than a jump. */
+    const void *code = UNTAGGED(shown, at.frame_code);
+    uint64_t serial = USUALLY(code) ? FIELD(uint32_t, code, at.code_version) : 0;
+    if (RARELY(!serial)) return false;
+    uint64_t place = FIELD(uintptr_t, shown, at.frame_instruction) + serial * 0xd6e8feb86659fd93ULL;
+    hash = (hash ^ hash >> 29) * 0x9e3779b97f4a7c15ULL + place;
+  }
+  *identity = shown ? hash_mix(0, hash) : 0;
+  return true;
 }
 
 struct ff_frame python_frame_store(struct stack_frame frame, struct arena *arena) {

@@ -6,9 +6,9 @@
 #define STACK_DEPTH 128
 
 struct stack {
-  size_t depth;
+  uint64_t identity; /* a hash of all its frames; 0 for an empty stack */
+  size_t depth;      /* 0 too where Python frames are only identified: they are read if the stack proves to be new */
   bool native;
-  uint64_t identity; /* a hash of all its frames */
   struct stack_frame {
     const void *place; /* a live code object, or a return address */
     int64_t offset;

@@ -29,11 +29,13 @@ void stream_retire(struct stream *stream) {
   stream->slots = 0;
 }
 
+bool stream_reached_mark(const struct stream *stream) {
+  return __atomic_load_n(&session.shared->slots[stream->index], __ATOMIC_RELAXED) == (uint32_t)stream->shared->last_mark;
+}
+
 /* A slot can pass to another stream only when no mark is still on its way to it. */
 static bool is_idle(const struct stream *stream) {
-  uint32_t written = __atomic_load_n(&session.shared->slots[stream->index], __ATOMIC_RELAXED);
-  return !stream->in_flight &&
-         (written == (uint32_t)stream->shared->last_mark || stream->shared->synced >= stream->shared->last_mark);
+  return !stream->in_flight && (stream_reached_mark(stream) || stream->shared->synced >= stream->shared->last_mark);
 }
 
 static struct stream *claim(void) {

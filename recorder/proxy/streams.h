@@ -24,6 +24,9 @@ uint64_t stream_key(CUstream handle);
 struct stream *stream_find(CUstream handle, uint64_t key);
 struct stream *stream_known(uint64_t key);
 
+/* Whether the GPU has written the stream's newest mark. */
+bool stream_reached_mark(const struct stream *stream);
+
 void stream_retire(struct stream *stream);
 void streams_retire_context(CUcontext context);
 void streams_unpin(void);

@@ -16,7 +16,7 @@ struct thread {
     CUcontext context;
     uint64_t epoch;
     char kind;
-  } sound;
+  } sound[2]; /* cuDNN's, and another library's */
 };
 
 __attribute__((const)) struct thread *this_thread(void);
