@@ -7,6 +7,7 @@
 
 #define MOST_HANDLES (1u << 18)
 #define MOST_GONE (1u << 16)
+#define BATCH 1024
 #define FILTER_SIZE 4096
 
 /* Descriptors and events come and go as often as launches, too often for a stack each. But a leak keeps raising the
@@ -58,10 +59,29 @@ static void set_gone(struct handle *handle, uint64_t key, bool gone) {
   if (RARELY(is_drivers(handle->kind))) __atomic_fetch_add(filter_of(key), gone ? 1 : (uint32_t)-1, __ATOMIC_RELAXED);
 }
 
+/* Entries come in batches. One by one, they would fill the gaps that the job's own descriptors leave in the heap. */
+static union entry {
+  struct handle handle;
+  union entry *next;
+} *spare;
+
+static void give_back(struct handle *handle) {
+  ((union entry *)handle)->next = spare;
+  spare = (union entry *)handle;
+}
+
+static struct handle *take_spare(void) {
+  union entry *batch = spare ? NULL : malloc(BATCH * sizeof *batch);
+  for (size_t i = 0; batch && i < BATCH; i++) give_back(&batch[BATCH - 1 - i].handle);
+  union entry *taken = spare;
+  if (taken) spare = taken->next;
+  return (struct handle *)taken;
+}
+
 static void drop_cell(size_t index) {
   struct table_cell cell = handles.cells[index];
   set_gone((void *)(uintptr_t)cell.value, cell.key, false);
-  free((void *)(uintptr_t)table_take(&handles, cell.key));
+  give_back((void *)(uintptr_t)table_take(&handles, cell.key));
 }
 
 /* Dropping an entry moves a later one into its cell. */
@@ -74,10 +94,10 @@ static ASIDE struct handle *add(uint64_t key) {
     forgotten = true;
     DROP_EACH(old, old->gone);
   }
-  struct handle *handle = handles.count < MOST_HANDLES ? malloc(sizeof *handle) : NULL;
+  struct handle *handle = handles.count < MOST_HANDLES ? take_spare() : NULL;
   if (handle && table_put(&handles, key, (uintptr_t)handle)) return handle;
   forgotten = true;
-  free(handle);
+  if (handle) give_back(handle);
   return NULL;
 }
 
