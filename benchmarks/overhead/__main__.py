@@ -49,6 +49,7 @@ WORKLOADS = {
     "transformer": Workload({"auto": 1.01, "all": 1.06}),
     "resnet": Workload({"auto": 1.01, "all": 1.06}),
     "compiled": Workload({"auto": 1.03}, load_first=True),
+    "data_parallel": Workload({"auto": 1.01, "all": 1.06}),
 }
 
 

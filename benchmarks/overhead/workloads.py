@@ -1,6 +1,10 @@
 """Each function builds a workload and returns its step, which never waits for the GPU."""
 
+import atexit
+import os
+
 import torch
+import torch.distributed as dist
 import torch.nn.functional as F
 from models import WORDS, Decoder, Transformer
 
@@ -42,6 +46,14 @@ def compiled():
     for part in (model.embeddings, *model.blocks, model.head):
         part.compile(fullgraph=True)
     return _train_transformer(model, 32, 1024)
+
+
+def data_parallel():
+    """One NCCL rank, with all that watches a rank. Two on one GPU would time its sharing and the loopback."""
+    os.environ["NCCL_SOCKET_IFNAME"] = "lo"
+    dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
+    atexit.register(dist.destroy_process_group)
+    return _train_transformer(torch.nn.parallel.DistributedDataParallel(_new_transformer()), 32, 1024)
 
 
 def resnet():

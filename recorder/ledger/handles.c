@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "brief.h"
 #include "ledger.h"
 #include "sites.h"
 
@@ -31,7 +32,7 @@ __attribute__((constructor)) static void configure(void) {
 }
 
 bool handles_wanted(void) { return USUALLY(!off) && book_is_wanted(); }
-bool handles_were_forgotten(void) { return forgotten; }
+bool handles_were_forgotten(char kind) { return forgotten || brief_has_hidden(kind); }
 
 static uint64_t key_of(char kind, uintptr_t value) { return value ^ (uint64_t)kind << 56; }
 static uint32_t *filter_of(uint64_t key) { return &gone_from_driver[hash_mix(0, key) % FILTER_SIZE]; }
@@ -119,6 +120,22 @@ static void count_creation(int kind) {
     if (earned > attention) attention = earned < MOST_ATTENTION ? earned : MOST_ATTENTION;
   }
   __atomic_store_n(&kinds[kind].attention, attention, __ATOMIC_RELAXED);
+}
+
+bool handle_created_briefly(char kind, uintptr_t value) {
+  if (RARELY(!kind_is_brief(kind) || !handles_wanted() || deserves_stack(kind))) return false;
+  session_lock();
+  bool added = brief_add(key_of(kind, value));
+  session_unlock();
+  return added;
+}
+
+bool handle_destroyed_briefly(char kind, uintptr_t value) {
+  if (RARELY(!kind_is_brief(kind) || !handles_wanted())) return false;
+  session_lock();
+  bool removed = brief_remove(key_of(kind, value));
+  session_unlock();
+  return removed;
 }
 
 void handle_created(char kind, uintptr_t value, const void *caller) {

@@ -25,11 +25,14 @@ bool handles_wanted(void); /* without the lock */
 void handle_created(char kind, uintptr_t value, const void *caller);
 /* False, with nothing changed, if the handle was not alive. */
 bool handle_destroyed(char kind, uintptr_t value);
+/* To try first: the quick way for the kinds in brief.h. False, with nothing changed, where it does not apply. */
+bool handle_created_briefly(char kind, uintptr_t value);
+bool handle_destroyed_briefly(char kind, uintptr_t value);
 
 /* With the lock. */
 struct handle *handle_find(char kind, uintptr_t value);
 struct handle *handle_adopt(char kind, uintptr_t value); /* one whose creation was not seen */
-bool handles_were_forgotten(void);
+bool handles_were_forgotten(char kind);
 void handles_end_with_context(CUcontext context, int device);
 
 /* With the lock: the start of a record of misuse, from what is known of the handle, which may be NULL. */

@@ -21,7 +21,7 @@ enum {
 };
 
 enum role {
-  /* These take at most six integer parameters. */
+  /* These take at most six integer parameters, and no others. */
   CREATES, /* its last described parameter points to the result */
   DESTROYS,
   SETS_STREAM,
@@ -83,4 +83,7 @@ static inline void link_note_early(struct link *link, uintptr_t handle) {
 #define REAL_PARAMETERS double f0, double f1, double f2, double f3, double f4, double f5, double f6
 #define REAL_ARGUMENTS f0, f1, f2, f3, f4, f5, f6
 
-typedef uintptr_t short_call(SHORT_PARAMETERS, REAL_PARAMETERS);
+#define UNUSED_REAL(name) double name __attribute__((unused))
+#define UNUSED_REALS UNUSED_REAL(f0), UNUSED_REAL(f1), UNUSED_REAL(f2), UNUSED_REAL(f3), UNUSED_REAL(f4), UNUSED_REAL(f5), UNUSED_REAL(f6)
+
+typedef uintptr_t short_call(SHORT_PARAMETERS);

@@ -2,9 +2,11 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "brief.h"
 #include "handles.h"
 
 struct ledger_misuse misuse_of(enum ledger_problem problem, char kind, uintptr_t value, const struct handle *handle) {
+  if (brief_has_hidden(kind)) handle = NULL; /* Its lines may be those of an earlier one at that address. */
   return (struct ledger_misuse){.problem = problem, .kind = (uint8_t)kind, .handle = value, .device = LEDGER_NO_DEVICE,
                                 .own_device = handle ? handle->device : LEDGER_NO_DEVICE,
                                 .made_stack = handle && handle->site ? handle->site->stack : 0,

@@ -17,7 +17,8 @@
  * threshold is low and every tensor moves the history. Once it has settled, most take only is_routine's few lines. */
 #define THRESHOLD_RISING (4u << 20)
 #define THRESHOLD_SETTLED (32u << 20)
-#define SMALLEST_SHARE 64 /* of the threshold, that a tensor counts as */
+#define SPACING_SETTLED (128u << 20) /* between the smaller ones' samples; while rising, it is the threshold */
+#define SMALLEST_SHARE 64 /* of the spacing, that a tensor counts as */
 #define SETTLES_AFTER 8192 /* tensors without a new high */
 #define REPORT_EVERY 256
 #define MOST_SAMPLES (1u << 19)
@@ -31,7 +32,7 @@ static HOT_DATA void (*report_usage)(void *, int64_t, size_t, size_t, struct dev
 static void (*report_failure)(int64_t, size_t, size_t, struct device);
 
 /* The allocator's own lock for the device guards this. */
-static struct watch {
+static HOT_DATA struct watch {
   _Alignas(64) uint64_t used;
   uint64_t reserved, highest;
   uint64_t low, high;  /* of `used`, since the last report */
@@ -64,16 +65,16 @@ static uint64_t draw(uint64_t below) {
   return hash_mix(0, ++draws * 0xd6e8feb86659fd93ULL) % below;
 }
 
-static int64_t cost_of(int64_t size, int64_t threshold) { return size > threshold / SMALLEST_SHARE ? size : threshold / SMALLEST_SHARE; }
+static int64_t cost_of(int64_t size, int64_t spacing) { return size > spacing / SMALLEST_SHARE ? size : spacing / SMALLEST_SHARE; }
 
-/* Samples lie one to two thresholds apart, so no small tensor spans two. 0 for one that is not sampled. */
+/* Samples lie one to two spacings apart, so no small tensor spans two. 0 for one that is not sampled. */
 static uint64_t weigh(struct watch *watch, int64_t size) {
-  int64_t threshold = watch->rising ? THRESHOLD_RISING : THRESHOLD_SETTLED, cost = cost_of(size, threshold);
-  if (size >= threshold) return 1;
-  if (watch->credit > 2 * threshold) watch->credit = threshold;
+  if (size >= (watch->rising ? THRESHOLD_RISING : THRESHOLD_SETTLED)) return 1;
+  int64_t spacing = watch->rising ? THRESHOLD_RISING : SPACING_SETTLED, cost = cost_of(size, spacing);
+  if (watch->credit > 2 * spacing) watch->credit = spacing;
   if ((watch->credit -= cost) > 0) return 0;
-  watch->credit += threshold + (int64_t)draw((uint64_t)threshold);
-  return ((uint64_t)threshold * 3 / 2 + draw((uint64_t)cost)) / (uint64_t)cost;
+  watch->credit += spacing + (int64_t)draw((uint64_t)spacing);
+  return ((uint64_t)spacing * 3 / 2 + draw((uint64_t)cost)) / (uint64_t)cost;
 }
 
 static void drop_sample(void *address) {
@@ -115,6 +116,8 @@ static void note(struct watch *watch, void *address, int64_t size, size_t reserv
     watch->reserved = reserved;
   }
   watch->rising -= watch->rising && size > 0;
+  /* Earlier ones came before the trouble, and must not look like a job that went on after it. */
+  if (book_looks_closely()) watch->unreported = size > 0;
   session_lock();
   report(watch, device, reserved);
   uint64_t weight = size > 0 ? weigh(watch, size) : 0;
@@ -127,7 +130,7 @@ static void note(struct watch *watch, void *address, int64_t size, size_t reserv
 /* Allocations and frees alternate unpredictably, so this has one branch for both. */
 static bool is_routine(struct watch *watch, void *address, int64_t size, size_t used, size_t reserved) {
   bool allocates = size > 0;
-  int64_t cost = cost_of(size, THRESHOLD_SETTLED) & -(int64_t)allocates;
+  int64_t cost = cost_of(size, SPACING_SETTLED) & -(int64_t)allocates;
   __atomic_store_n(&watch->used, used, __ATOMIC_RELAXED);
   watch->low = used < watch->low ? used : watch->low;
   watch->high = used > watch->high ? used : watch->high;

@@ -6,7 +6,7 @@
 #include "elf_edit.h"
 #include "names.h"
 
-struct driver driver;
+HOT_DATA struct driver driver;
 
 extern struct hook *__start_ff_hooks[], *__stop_ff_hooks[];
 #define EACH_HOOK(at) for (struct hook **at = __start_ff_hooks; at < __stop_ff_hooks; at++)

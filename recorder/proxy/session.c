@@ -144,6 +144,18 @@ uint64_t session_time(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
+uint64_t session_recent_time(void) {
+#if defined(__x86_64__)
+  enum { ABOUT_A_MILLISECOND = 1 << 21 };
+  static HOT_DATA uint64_t read_at, time;
+  uint64_t cycles = __builtin_ia32_rdtsc();
+  if (RARELY(cycles - read_at > ABOUT_A_MILLISECOND)) read_at = cycles, time = session_time();
+  return time;
+#else
+  return session_time();
+#endif
+}
+
 uint32_t session_thread(void) {
   struct thread *thread = this_thread();
   if (RARELY(!thread->id)) thread->id = (uint32_t)syscall(SYS_gettid);

@@ -42,6 +42,7 @@ def _build(folder, driver):
         library(f"inner/{inner}", "cudnn.c", f"-DMAJOR={major}")
         library(f"libcudnn.so.{major}", "cudnn.c", f"-DMAJOR={major}", f'-DFRONT="{inner}"', "-Wl,-rpath,$ORIGIN/inner")
     library("libcublas.so.12", "cudnn.c", "-DCUBLAS")
+    library("libcublasLt.so.13", "cudnn.c", "-DCUBLAS_LT")
     library("libcurand.so.10", "cudnn.c", "-DCURAND")
     library("libc10.so", "c10.c", "-DCORE")
     library("libc10_cuda.so", "c10.c", folder / "libc10.so", driver)

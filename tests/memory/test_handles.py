@@ -45,6 +45,45 @@ def test_a_leak_that_starts_late_still_has_its_line(bench):
     assert warnings(result) == [("handle-leak", "LEAK")]
 
 
+LONG_USE_OF_LAYOUTS = """
+        lt = Library("libcublasLt.so.13")
+        def multiply(layouts=3):
+            for layout in [lt.make("cublasLtMatrixLayoutCreate") for _ in range(layouts)]:
+                assert lt.cublasLtMatrixLayoutDestroy(layout) == 0
+            add()
+        for step in range(1000):
+            multiply()"""
+
+
+@pytest.mark.parametrize("settings", [{}, {"MOCK_NEVER_REUSES": 1}])
+def test_brief_descriptors_in_any_number_leave_nothing_behind(bench, settings):
+    result = bench.run(f"{LONG_USE_OF_LAYOUTS}\n        for layouts in range(30): multiply(layouts)", **settings)
+    assert (result.code, warnings(result), result.report["memory"][0]["handles"]) == (0, [], [])
+
+
+def test_a_late_leak_of_brief_descriptors_has_its_line(bench):
+    result = bench.run(f"""{LONG_USE_OF_LAYOUTS}
+        for step in range(400):
+            lt.make("cublasLtMatrixLayoutCreate")  # LEAK
+            multiply()
+    """)
+    assert warnings(result) == [("handle-leak", "LEAK")]
+
+
+@pytest.mark.parametrize("settings", [{}, {"MOCK_NEVER_REUSES": 1}])
+def test_a_brief_descriptor_destroyed_twice_is_given_no_false_history(bench, settings):
+    script = f"""{LONG_USE_OF_LAYOUTS}
+        layout = lt.make("cublasLtMatrixLayoutCreate")
+        assert lt.cublasLtMatrixLayoutDestroy(layout) == 0
+        assert lt.cublasLtMatrixLayoutDestroy(layout) == 3  # TWICE
+    """
+    result = bench.run(script, **settings)
+    assert warnings(result) == [("invalid-handle", "TWICE")]
+    (warning,) = result.report["warnings"]
+    assert "never created" not in warning["summary"]
+    assert {result.tag(each["site"]) for each in warning["evidence"]} == {"TWICE"}
+
+
 def test_streams_and_memory_that_end_with_their_context_are_no_leak(bench):
     result = bench.run("""
         for _ in range(150):

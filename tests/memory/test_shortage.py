@@ -90,17 +90,18 @@ def test_a_library_starved_by_an_idle_pool(bench, pool, library, call, confidenc
     assert ("empty_cache" if pool == "torch" else "free_all_blocks") in result.finding["advice"][0]
 
 
-def test_a_job_that_had_settled_is_still_counted_right(bench):
+@pytest.mark.parametrize("kept", [561, 581, 601, 621])
+def test_a_job_that_had_settled_is_still_counted_right(bench, kept):
     """Most of its small tensors now pass unseen, and the high that it stays under is an old one."""
     result = bench.run(f"""{TORCH}
         pool = [torch.empty(MB) for _ in range(1020)]
         del pool
         for _ in range(9000):
             torch.empty(MB)
-        kept = [torch.empty(MB) for _ in range(601)]  # KEPT
+        kept = [torch.empty(MB) for _ in range({kept})]  # KEPT
         Library("libcublas.so.12").make("cublasCreate_v2")
     """)
-    assert "pool 1,020 MiB with 601 MiB in use" in str(result.finding["evidence"])
+    assert f"pool 1,020 MiB with {kept} MiB in use" in str(result.finding["evidence"])
     tensors = [each for each in result.report["memory"][0]["holders"] if each["kind"] == "tensors"]
     assert [result.tag(each["site"]) for each in tensors] == ["KEPT"] and 450 < tensors[0]["bytes"] >> 20 < 750
 

@@ -66,9 +66,9 @@ __attribute__((constructor)) static void configure(int argc, char **argv, char *
 }
 
 /* Descriptors need no driver, and a handle's creation is what loads it, so the proxy may come too late for them. */
-static uintptr_t create_early(SHORT_PARAMETERS, REAL_PARAMETERS, double passed) {
+static uintptr_t create_early(SHORT_PARAMETERS, UNUSED_REALS, double passed) {
   const struct splice *splice = link_splice(passed);
-  uintptr_t result = ((short_call *)splice->real)(SHORT_ARGUMENTS, REAL_ARGUMENTS), arguments[] = {SHORT_ARGUMENTS};
+  uintptr_t result = ((short_call *)splice->real)(SHORT_ARGUMENTS), arguments[] = {SHORT_ARGUMENTS};
   char kind;
   if (!(int)result) link_note_early(&ledger, link_created(splice->call, arguments, &kind));
   return result;

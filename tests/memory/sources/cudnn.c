@@ -43,7 +43,7 @@ static int destroy(struct object *object) {
     return 0;
 }
 
-static int compute(const struct object *handle, const struct object *descriptor) {
+__attribute__((unused)) static int compute(const struct object *handle, const struct object *descriptor) {
     if (check(handle) || check(descriptor)) return BAD_PARAM;
     return handle->stream && drive("cuStreamSynchronize", handle->stream, 0) ? 7 : 0;
 }
@@ -61,6 +61,8 @@ typedef struct object *Object;
 PAIR(cublasCreate_v2, cublasDestroy_v2, 8 << 20)
 SET_STREAM(cublasSetStream_v2)
 API(cublasSgemm_v2, (Object handle), (handle), return compute(handle, handle);)
+#elif defined(CUBLAS_LT)
+PAIR(cublasLtMatrixLayoutCreate, cublasLtMatrixLayoutDestroy, 0)
 #elif defined(CURAND)
 PAIR(curandCreateGenerator, curandDestroyGenerator, 0)
 API(curandCreateGeneratorHost, (Object *object), (object), return create(object, 0);)

@@ -1,0 +1,20 @@
+/* Checks the handles that a library call is given. Call these without the lock. */
+#pragma once
+
+#include "layout.h"
+
+extern struct link *firstfault_ledger_link;
+
+/* One call, with its first integer arguments. */
+struct visit {
+  const struct splice *splice;
+  const uintptr_t *arguments;
+  struct ledger_misuse *misuse;
+};
+
+/* True when this thread has had the same handle and stream checked, and nothing has changed since. */
+bool visit_is_known_sound(const struct library_call *call, const uintptr_t *arguments);
+
+/* Before the call. `with_dropout`: whether a dropout descriptor is being given states that it will use. */
+void visit_check(struct visit *visit, bool with_dropout);
+uintptr_t visit_returned(const struct visit *visit, uintptr_t result); /* Returns `result`. */
