@@ -50,6 +50,22 @@ def test_arguments_are_read_by_their_declared_types(bench):
     assert not any(problems(result))
 
 
+@pytest.mark.parametrize("earlier", [2075, 2076, 2077])
+def test_arguments_at_the_end_of_their_ring_are_whole(bench, earlier):
+    """8 MiB has room for 2,076 of these."""
+    result = bench.run(f"""
+        kernel = gpu.kernel("large_kernel", "store", sizes=(8, 3984, 8))
+        for number in range({earlier}):
+            kernel(good, bytes(3984), number)
+        kernel(WILD, bytes(3984), bad)  # FAULT
+        show([WILD, bad])
+        gpu.synchronize()
+    """)
+    result.assert_exact()
+    first, _, last = result.launches[0]["arguments"]
+    assert [int(first["value"], 0), int(last["value"], 0)] == result.printed
+
+
 @pytest.mark.parametrize(
     ("before", "pointer", "problem"),
     [

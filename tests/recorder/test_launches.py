@@ -128,6 +128,20 @@ def test_auto_lists_a_plain_kernel_that_faults(bench):
     bench.run(script, marks="auto").assert_not_misled()
 
 
+@pytest.mark.parametrize(("keeps_up", "marks"), [(True, 4), (False, 13)])
+def test_auto_marks_plain_kernels_less_often_while_the_gpu_keeps_up(bench, keeps_up, marks):
+    """One that falls behind shows it only by leaving its first mark unwritten."""
+    script = f"""
+        before = gpu.count("marks_queued")
+        for _ in range(1025):
+            add()
+            if {keeps_up}:
+                gpu.run()
+        show(gpu.count("marks_queued") - before)
+    """
+    assert bench.run(script, marks="auto").printed == marks
+
+
 def test_launch_blocking_puts_the_launch_that_returned_the_error_first(bench):
     assert bench.run(GATHER, marks="off", CUDA_LAUNCH_BLOCKING=1).suspects[0] == "FAULT"
 
