@@ -19,7 +19,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from crew import VARIANTS, crew, together, wrapper
+from crew import VARIANTS, crew, dismiss, together, wrapper
 from ratios import interval, ratio
 
 # The recorder's reserve of marks refills while a worker idles, so each burst first drains it, untimed.
@@ -183,7 +183,9 @@ def main():
     replicas = max((processes_for(name, options) for name in options.workloads), default=0)
     with crew(options.variants, replicas, options.out.resolve()) as started:
         workers = greet(started, results) if started else []
-        for name in options.workloads:
+        for turn, name in enumerate(options.workloads):
+            needed = max(processes_for(later, options) for later in options.workloads[turn:])
+            dismiss([worker for worker in workers if worker.replica >= needed])  # Each context holds GPU memory.
             chosen = [worker for worker in workers if worker.replica < processes_for(name, options)]
             results["workloads"][name] = measure(name, chosen, options.rounds)
             print(describe(name, results["workloads"][name]))

@@ -86,6 +86,12 @@ def together(workers, do, limit=20, **arguments):
     return {worker: answer for worker, answer in zip(workers, answers, strict=True) if answer is not None}
 
 
+def dismiss(workers):
+    running = [worker for worker in workers if not worker.process.stdin.closed]
+    with ThreadPoolExecutor(len(running) or 1) as pool:
+        list(pool.map(Worker.close, running))
+
+
 @contextlib.contextmanager
 def crew(variants, replicas, folder):
     workers = []
@@ -96,5 +102,4 @@ def crew(variants, replicas, folder):
             )
         yield workers
     finally:
-        with ThreadPoolExecutor(len(workers) or 1) as pool:
-            list(pool.map(Worker.close, workers))
+        dismiss(workers)

@@ -53,7 +53,7 @@ def data_parallel():
     os.environ["NCCL_SOCKET_IFNAME"] = "lo"
     dist.init_process_group("nccl", store=dist.HashStore(), rank=0, world_size=1)
     atexit.register(dist.destroy_process_group)
-    return _train_transformer(torch.nn.parallel.DistributedDataParallel(_new_transformer()), 32, 1024)
+    return _train_transformer(torch.nn.parallel.DistributedDataParallel(_new_transformer()), 24, 1024)
 
 
 def resnet():
