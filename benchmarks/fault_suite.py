@@ -28,7 +28,7 @@ def parse_arguments():
     parser.add_argument("names", nargs="*", default=["*"], help="names or shell patterns of programs")
     parser.add_argument("--skip", default="", help="names or patterns to leave out, with commas")
     parser.add_argument("--modes", default=",".join(RECORDED), help=f"any of {', '.join(RECORDED + COMPARED)}")
-    parser.add_argument("--jobs", type=int, default=6, help="programs side by side")
+    parser.add_argument("--jobs", type=int, default=4, help="programs side by side")
     parser.add_argument("--limit", type=float, default=TIME_LIMIT, help="seconds for each program")
     parser.add_argument("--within", type=float, default=math.inf, help="start no program after this many seconds")
     parser.add_argument(

@@ -1,5 +1,6 @@
-"""`isolate` on real faults. The two tests together have five trials on the GPU at a time."""
+"""`isolate` on real faults."""
 
+import fcntl
 import json
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,6 +12,14 @@ pytestmark = [pytest.mark.gpu, pytest.mark.timeout(200)]
 
 PROGRAMS = Path(__file__).parent / "isolated"
 TIME_LIMIT = 90
+
+
+@pytest.fixture(autouse=True)
+def one_search_at_a_time(tmp_path_factory):
+    """When two processes fault at the same moment, the driver may never tell one of them."""
+    with (tmp_path_factory.getbasetemp().parent / "isolate.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 def isolate(folder, options, command):
