@@ -14,7 +14,8 @@ static bool was_made_early(uintptr_t value) {
 }
 
 static enum ledger_problem problem_with_unknown(char kind) {
-  return __atomic_load_n(&firstfault_ledger_link->incomplete, __ATOMIC_RELAXED) || handles_were_forgotten(kind) ? UNKNOWN_HANDLE : NEVER_CREATED;
+  bool incomplete = __atomic_load_n(&firstfault_ledger_link->incomplete, __ATOMIC_RELAXED);
+  return incomplete || handles_were_forgotten(kind) ? UNKNOWN_HANDLE : NEVER_CREATED;
 }
 
 /* With the lock. Finds a handle; what is wrong with it goes to `misuse`, unless that holds something already. */
