@@ -121,5 +121,6 @@ def probe(root: Root, python: str, limit: float) -> Survey:
     ):
         health = nvml.transcript(deadline, limit)
         # Until it hears this the probe makes no context, so NVML's list of processes never holds our own.
-        software.send([gpu.address for gpu in from_nvml(health) if gpu.must_be_spared])
+        if not health.timed_out:  # Otherwise the time is up, and the GPUs to spare are unknown.
+            software.send([gpu.address for gpu in from_nvml(health) if gpu.must_be_spared])
         return Survey(root, python, health, software.transcript(deadline, limit), mpi.transcript(deadline, limit))
