@@ -11,7 +11,7 @@ static struct budget budget = {.interval = 250000, .reserve = 2048};
 /* What each use must leave in the budget, so that the least useful marks stop first. */
 enum { KEEP_AFTER_INDEXING = 0, KEEP_BOUNDARY = 256, KEEP_AFTER_CUSTOM = 512, KEEP_BEFORE = 1024 };
 enum { PLAIN_RUN = 64, KEEP_PLAIN = 256 };
-/* Where the GPU keeps up, the host sets the job's pace, and there a rare mark costs it several launches' time. */
+/* Where the GPU keeps up, the host sets the job's pace, and each mark's call lengthens the step. */
 enum { PLAIN_RUN_AT_HOST_PACE = 4 * PLAIN_RUN };
 /* cuDNN, for one, uses a stream of its own twice and never waits for it. Unmarked, that work would stay a suspect. */
 enum { FIRST_LAUNCHES = 8 };

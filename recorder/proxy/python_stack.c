@@ -76,9 +76,11 @@ static int64_t instruction_offset(const void *frame, const void *code) {
   return (intptr_t)POINTER(frame, at.frame_instruction) - ((intptr_t)code + at.code_instructions);
 }
 
+static bool is_hidden(const void *frame) { return FIELD(char, frame, at.frame_owner) >= FIRST_HIDDEN_OWNER; }
+
 /* NULL for a frame that runs no code of its own. */
 static const void *frame_code(const void *frame) {
-  if (at.frame_owner != PYTHON_NO_FIELD && FIELD(char, frame, at.frame_owner) >= FIRST_HIDDEN_OWNER) return NULL;
+  if (at.frame_owner != PYTHON_NO_FIELD && is_hidden(frame)) return NULL;
   const void *code = UNTAGGED(frame, at.frame_code);
   return has_type(code, at.code_type) ? code : NULL;
 }
@@ -116,8 +118,6 @@ ASIDE void python_stack_take(struct stack *stack) {
   stack->depth = depth;
   stack->identity = identity;
 }
-
-static bool is_hidden(const void *frame) { return FIELD(char, frame, at.frame_owner) >= FIRST_HIDDEN_OWNER; }
 
 bool python_stack_identify(uint64_t *identity) {
   if (RARELY(at.code_version == PYTHON_NO_FIELD)) return false;
