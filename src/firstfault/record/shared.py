@@ -11,6 +11,7 @@ from firstfault.model.recording import Record
 
 RECENT_RECORDS = 8192
 """How far back a routine copy reaches: several times the driver's launch queue."""
+_ORIGIN_AND_GAP = 2048 + 4096
 
 
 class SharedMemory:
@@ -77,9 +78,9 @@ class SharedMemory:
 
 
 def _oldest_detail(records: bytes, end: int) -> int:
-    """A launch's origin is written just before its arguments."""
+    """A launch's origin is written just before its arguments, but for a gap of their size at the ring's end."""
     details = (Record._make(fields).detail for fields in layout.RECORD.iter_unpack(records))
-    return max(next(filter(None, details), end) - 2048, 0)
+    return max(next(filter(None, details), end) - _ORIGIN_AND_GAP, 0)
 
 
 def _still_valid(data: bytes, end: int, overwritten_until: int) -> tuple[int, bytes]:
