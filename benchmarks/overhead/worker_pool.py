@@ -11,8 +11,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-VARIANTS = ("bare", "bare2", "off", "auto", "all", "state", "blocking")
-"""`bare2` is the bare job again: its ratio shows the noise. `blocking` is that with CUDA_LAUNCH_BLOCKING=1."""
+VARIANTS = ("bare", "bare2", "off", "auto", "all", "state", "other", "blocking")
+"""`bare2` is the bare job again: its ratio shows the noise. `blocking` is that with CUDA_LAUNCH_BLOCKING=1. `other` is
+another build, such as the last release, which is on PATH as `firstfault-other`."""
 
 
 class WorkerError(Exception):
@@ -22,6 +23,8 @@ class WorkerError(Exception):
 def wrapper(variant):
     if variant in ("bare", "bare2", "blocking"):
         return []
+    if variant == "other":
+        return ["firstfault-other", "run", "--"]
     return [
         shutil.which("firstfault") or str(Path(sys.executable).with_name("firstfault")),
         "run",
