@@ -5,37 +5,26 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
-from firstfault.catalogue.cause import Cause, Trait
-from firstfault.catalogue.signature import Signature
+from firstfault.catalogue.cause import Cause as Cause
+from firstfault.catalogue.cause import Trait as Trait
+from firstfault.catalogue.signature import Signature as Signature
 
-__all__ = [
-    "IDS",
-    "Cause",
-    "Signature",
-    "Trait",
-    "all_causes",
-    "all_signatures",
-    "all_wordings",
-    "get",
-    "has",
-    "has_any",
-]
-
-IDS = (
-    *("index-out-of-range", "label-out-of-range", "invalid-value", "data-layout-mismatch"),
-    *("diverged", "nan-or-infinity"),
-    *("illegal-memory-access", "device-assert", "invalid-launch", "wrong-device"),
-    *("graph-capture-violation", "kernel-hang", "memory-hazard"),
-    *("gpu-out-of-memory", "host-out-of-memory", "shm-exhausted", "disk-full"),
-    *("memory-growth", "handle-leak", "invalid-handle", "resource-limit"),
-    *("shared-filesystem", "permission-denied", "corrupt-file"),
-    *("arch-mismatch", "driver-mismatch", "library-mismatch", "build-toolchain"),
-    *("python-exception", "native-crash", "fork-after-init", "preempted", "rank-died", "error-exit"),
-    *("bad-configuration", "stalled"),
-    *("collective-mismatch", "straggler", "duplicate-gpu"),
-    *("memlock-limit", "network-config", "network-fabric", "p2p-broken", "numa-misbinding", "hardware-fault"),
-    "incomplete-evidence",
-)
+_FAMILIES = {
+    "data": "index-out-of-range label-out-of-range invalid-value data-layout-mismatch diverged nan-or-infinity",
+    "kernels": "illegal-memory-access device-assert invalid-launch wrong-device graph-capture-violation kernel-hang "
+    "memory-hazard",
+    "memory": "gpu-out-of-memory host-out-of-memory shm-exhausted disk-full memory-growth handle-leak invalid-handle "
+    "resource-limit",
+    "storage": "shared-filesystem permission-denied corrupt-file",
+    "installation": "arch-mismatch driver-mismatch library-mismatch build-toolchain",
+    "processes": "python-exception native-crash fork-after-init preempted rank-died error-exit bad-configuration "
+    "stalled",
+    "collectives": "collective-mismatch straggler duplicate-gpu",
+    "cluster": "memlock-limit network-config network-fabric p2p-broken numa-misbinding hardware-fault",
+    "evidence": "incomplete-evidence",
+}
+_FAMILY_OF = {cause_id: family for family, ids in _FAMILIES.items() for cause_id in ids.split()}
+IDS = tuple(_FAMILY_OF)
 _TABLES = ("assertions", "cuda_errors", "infiniband", "xids")
 _SIGNALS = ("libraries", "peers", "launchers", "benign", "milestones")
 
@@ -43,12 +32,12 @@ _SIGNALS = ("libraries", "peers", "launchers", "benign", "milestones")
 @cache
 def get(cause_id: str) -> Cause:
     """The cause with this id. Raises `KeyError` when there is none."""
-    if cause_id not in IDS:
-        raise KeyError(cause_id)
+    family = _FAMILY_OF[cause_id]
     cause: Cause = import_module(f"{__name__}.causes.{cause_id.replace('-', '_')}").CAUSE
     own = tuple(signature._replace(cause=cause_id) for signature in cause.signatures)
     tabled = tuple(signature for signature in _collect(_TABLES) if signature.cause == cause_id)
-    return replace(cause, signatures=own + tabled)
+    title = cause.title or cause_id.replace("-", " ")
+    return replace(cause, id=cause_id, family=family, title=title, signatures=own + tabled)
 
 
 def has(cause_id: str | None, traits: Trait) -> bool:

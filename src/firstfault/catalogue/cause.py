@@ -75,13 +75,15 @@ class Trait(Flag):
     KERNEL_FAULT = ASSERTED | BAD_ACCESS
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Cause:
     """A cause's page, its advice and the messages that show it."""
 
-    id: str
-    family: str
-    title: str
+    id: str = ""
+    family: str = ""
+    """`catalogue.get` fills both in, by the file's name."""
+    title: str = ""
+    """Where the id's words won't do."""
     action: Action
     meaning: str
     """Markdown, like `confirm` and `fix`."""

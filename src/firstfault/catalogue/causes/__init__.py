@@ -1,1 +1,1 @@
-"""One module for each cause. Adding a cause is one file here, its id in `causes.IDS`, and a fixture."""
+"""One module for each cause, named for its id. CONTRIBUTING.md says how to add one."""

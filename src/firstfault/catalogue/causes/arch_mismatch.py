@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
-    id="arch-mismatch",
-    family="installation",
     title="GPU architecture mismatch",
     action="fix",
     traits=Trait.REFUSED_LAUNCH,

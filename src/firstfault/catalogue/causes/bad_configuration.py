@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="bad-configuration",
-    family="processes",
-    title="bad configuration",
     action="fix",
     traits=Trait.VARIED,
     meaning="""\

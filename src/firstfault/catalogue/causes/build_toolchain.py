@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import remedy_if, sign
 
 CAUSE = Cause(
-    id="build-toolchain",
-    family="installation",
     title="build at run time failed",
     action="fix",
     traits=Trait.VARIED | Trait.PROBED | Trait.WORKED_AROUND,

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, proof, sign
 
 CAUSE = Cause(
-    id="collective-mismatch",
-    family="collectives",
-    title="collective mismatch",
     action="fix",
     traits=Trait.WAITING,
     meaning="""\

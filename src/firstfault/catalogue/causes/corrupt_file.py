@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="corrupt-file",
-    family="storage",
-    title="corrupt file",
     action="fix",
     traits=Trait.VARIED,
     meaning="""\

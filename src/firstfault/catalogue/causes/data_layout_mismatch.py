@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="data-layout-mismatch",
-    family="data",
-    title="data layout mismatch",
     action="fix",
     meaning="""\
 A raw binary file has no header, so a reader that is given the wrong record layout reads it anyway. Fields shift,

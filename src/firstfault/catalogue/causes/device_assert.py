@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="device-assert",
-    family="kernels",
     title="device-side assertion",
     action="fix",
     traits=Trait.ASSERTED | Trait.GENERIC,

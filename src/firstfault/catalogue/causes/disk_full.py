@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="disk-full",
-    family="memory",
-    title="disk full",
     action="fix",
     traits=Trait.FULL_STORAGE,
     meaning="""\

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="diverged",
-    family="data",
     title="training diverged",
     action="fix",
     traits=Trait.LASTING,

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import proof, remedy_if, sign
 
 CAUSE = Cause(
-    id="duplicate-gpu",
-    family="collectives",
     title="duplicate or missing GPU",
     action="fix",
     traits=Trait.GPU_CONTENTION,

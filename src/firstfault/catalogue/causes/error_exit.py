@@ -3,8 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="error-exit",
-    family="processes",
     title="exit with an error",
     action="investigate",
     traits=Trait.BARE_EXIT,

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause
 from firstfault.catalogue.signature import hint, proof, sign
 
 CAUSE = Cause(
-    id="fork-after-init",
-    family="processes",
     title="fork after CUDA initialisation",
     action="fix",
     meaning="""\

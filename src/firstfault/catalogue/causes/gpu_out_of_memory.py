@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
-    id="gpu-out-of-memory",
-    family="memory",
     title="GPU out of memory",
     action="fix",
     traits=Trait.GPU_SHORTAGE | Trait.MEMORY_USE | Trait.GPU_CONTENTION | Trait.WORKED_AROUND,

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="graph-capture-violation",
-    family="kernels",
     title="CUDA graph capture violation",
     action="fix",
     meaning="""\

@@ -3,9 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="handle-leak",
-    family="memory",
-    title="handle leak",
     action="fix",
     traits=Trait.MEMORY_USE | Trait.CHRONIC,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, proof, sign
 
 CAUSE = Cause(
-    id="hardware-fault",
-    family="cluster",
-    title="hardware fault",
     action="drain",
     traits=Trait.HARDWARE | Trait.MAY_BE_HARDWARE,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, proof, remedy_if, sign
 
 CAUSE = Cause(
-    id="host-out-of-memory",
-    family="memory",
-    title="host out of memory",
     action="fix",
     traits=Trait.OOM_KILL | Trait.MEMORY_USE | Trait.WORKED_AROUND,
     machine_facts=r"memory( limit)?",

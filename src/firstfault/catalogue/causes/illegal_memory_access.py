@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import proof, sign
 
 CAUSE = Cause(
-    id="illegal-memory-access",
-    family="kernels",
-    title="illegal memory access",
     action="fix",
     traits=Trait.BAD_ACCESS | Trait.GENERIC | Trait.MAY_BE_HARDWARE,
     meaning="""\

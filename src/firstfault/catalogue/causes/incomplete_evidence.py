@@ -3,9 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="incomplete-evidence",
-    family="evidence",
-    title="incomplete evidence",
     action="investigate",
     traits=Trait.GAP,
     meaning="""\

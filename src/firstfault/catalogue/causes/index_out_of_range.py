@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="index-out-of-range",
-    family="data",
-    title="index out of range",
     action="fix",
     traits=Trait.ASSERTED,
     element="index",

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="invalid-handle",
-    family="memory",
-    title="invalid handle",
     action="fix",
     traits=Trait.BAD_HANDLE | Trait.CHRONIC,
     meaning="""\

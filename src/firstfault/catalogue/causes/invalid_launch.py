@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import remedy_if, sign
 
 CAUSE = Cause(
-    id="invalid-launch",
-    family="kernels",
-    title="invalid launch",
     action="fix",
     traits=Trait.REFUSED_LAUNCH | Trait.WORKED_AROUND,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, proof, sign
 
 CAUSE = Cause(
-    id="invalid-value",
-    family="data",
-    title="invalid value",
     action="fix",
     traits=Trait.ASSERTED | Trait.NOT_FINITE,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="kernel-hang",
-    family="kernels",
-    title="kernel hang",
     action="investigate",
     traits=Trait.WAITING | Trait.MAY_BE_HARDWARE,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="label-out-of-range",
-    family="data",
-    title="label out of range",
     action="fix",
     traits=Trait.ASSERTED,
     element="label",

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
-    id="library-mismatch",
-    family="installation",
-    title="library mismatch",
     action="fix",
     traits=Trait.VARIED | Trait.PROBED | Trait.OPTIONAL_LIBRARY | Trait.WORKED_AROUND,
     meaning="""\

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="memlock-limit",
-    family="cluster",
     title="locked-memory limit",
     action="fix",
     machine_facts=r"locked-memory limit",

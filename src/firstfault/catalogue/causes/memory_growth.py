@@ -3,9 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="memory-growth",
-    family="memory",
-    title="memory growth",
     action="fix",
     traits=Trait.GPU_SHORTAGE | Trait.MEMORY_USE | Trait.CHRONIC | Trait.GRADUAL,
     meaning="""\

@@ -3,8 +3,6 @@
 from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
-    id="memory-hazard",
-    family="kernels",
     title="unsafe use of memory",
     action="fix",
     meaning="""\

@@ -3,8 +3,6 @@
 from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
-    id="nan-or-infinity",
-    family="data",
     title="NaN or infinity",
     action="fix",
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="native-crash",
-    family="processes",
-    title="native crash",
     action="investigate",
     traits=Trait.CRASH | Trait.GENERIC | Trait.MAY_BE_HARDWARE,
     meaning="""\

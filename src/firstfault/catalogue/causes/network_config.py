@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="network-config",
-    family="cluster",
     title="network configuration",
     action="fix",
     traits=Trait.WAITING | Trait.NETWORK | Trait.PROBED,

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, remedy_if, sign
 
 CAUSE = Cause(
-    id="network-fabric",
-    family="cluster",
     title="network fabric fault",
     action="drain",
     traits=Trait.WAITING | Trait.NETWORK | Trait.MAY_BE_HARDWARE,

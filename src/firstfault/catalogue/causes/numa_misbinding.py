@@ -3,8 +3,6 @@
 from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
-    id="numa-misbinding",
-    family="cluster",
     title="NUMA misbinding",
     action="fix",
     machine_facts=r"allowed CPUs",

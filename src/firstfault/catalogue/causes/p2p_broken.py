@@ -6,8 +6,6 @@ from firstfault.catalogue.signature import alarm, sign
 _NOT_THE_LINK = r"out of memory|illegal|assert|launch fail|uncorrectable|shutting down|not yet init|driver version"
 
 CAUSE = Cause(
-    id="p2p-broken",
-    family="cluster",
     title="GPU peer-to-peer broken",
     action="fix",
     traits=Trait.WAITING | Trait.NETWORK,

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="permission-denied",
-    family="storage",
-    title="permission denied",
     action="fix",
     traits=Trait.VARIED,
     meaning="""\

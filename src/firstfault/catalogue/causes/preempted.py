@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import proof, sign
 
 CAUSE = Cause(
-    id="preempted",
-    family="processes",
     title="stopped from outside",
     action="retry",
     traits=Trait.STOP,

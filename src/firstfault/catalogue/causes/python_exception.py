@@ -3,8 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="python-exception",
-    family="processes",
     title="Python exception",
     action="fix",
     traits=Trait.VARIED | Trait.EXCEPTION | Trait.PROBED,

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="rank-died",
-    family="processes",
-    title="rank died",
     action="investigate",
     traits=Trait.LOST | Trait.MAY_BE_HARDWARE,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="resource-limit",
-    family="memory",
-    title="resource limit",
     action="fix",
     traits=Trait.VARIED,
     meaning="""\

@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, sign
 
 CAUSE = Cause(
-    id="shared-filesystem",
-    family="storage",
     title="shared or remote storage",
     action="retry",
     traits=Trait.VARIED,

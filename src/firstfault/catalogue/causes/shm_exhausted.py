@@ -4,8 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    id="shm-exhausted",
-    family="memory",
     title="shared memory exhausted",
     action="fix",
     traits=Trait.FULL_STORAGE,

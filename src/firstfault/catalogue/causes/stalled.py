@@ -3,9 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    id="stalled",
-    family="processes",
-    title="stalled",
     action="investigate",
     traits=Trait.WAITING,
     meaning="""\

@@ -4,9 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    id="straggler",
-    family="collectives",
-    title="straggler",
     action="investigate",
     traits=Trait.WAITING | Trait.LATE_RANK | Trait.MAY_BE_HARDWARE | Trait.CHRONIC,
     meaning="""\

@@ -7,9 +7,6 @@ _ON_GPU = r"(?:torch\.)?cuda"
 _ON_HOST = r"(?:torch\.(?!cuda)|CPU)"
 
 CAUSE = Cause(
-    id="wrong-device",
-    family="kernels",
-    title="wrong device",
     action="fix",
     traits=Trait.BAD_ACCESS | Trait.BAD_HANDLE | Trait.PROBED | Trait.CHRONIC,
     meaning="""\

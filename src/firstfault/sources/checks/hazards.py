@@ -1,6 +1,5 @@
 """The finding for a use of memory that would have crashed nothing."""
 
-from firstfault.catalogue.causes.memory_hazard import CAUSE
 from firstfault.core.report import Finding, Launch, OriginEvent, OriginStep
 from firstfault.core.sites import user_frame
 from firstfault.core.wording import counted
@@ -32,7 +31,7 @@ def _outside(hazard: Hazard) -> Finding:
         near, far, side = hazard.first - hazard.size + 1, hazard.last - hazard.size + 1, "past the end"
     reach = counted(far, "byte") if near == far else f"{near:,} to {far:,} bytes"
     return Finding(
-        CAUSE.id,
+        "memory-hazard",
         "confirmed",
         f"{hazard.launch.kernel} wrote {side} of a tensor.",
         launches=(hazard.launch,),
@@ -48,7 +47,7 @@ def _freed(hazard: Hazard) -> Finding:
     is_replayed = hazard.launch.replayed_at is not None
     holder = "The CUDA graph still holds its address" if is_replayed else "Its memory can go to any other tensor"
     return Finding(
-        CAUSE.id,
+        "memory-hazard",
         "confirmed",
         f"{hazard.launch.kernel} was given a tensor that had been freed.",
         launches=(hazard.launch,),
@@ -73,7 +72,7 @@ def _race(hazard: Hazard, other: Launch) -> Finding:
         summary = f"{hazard.launch.kernel} {does} a tensor that another stream {did}, with nothing to order them."
         origin = (earlier, step_at("allocated", hazard.allocated))
     return Finding(
-        CAUSE.id,
+        "memory-hazard",
         "likely" if is_inferred else "confirmed",
         summary,
         launches=(hazard.launch,),

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from firstfault.catalogue.causes.nan_or_infinity import CAUSE
 from firstfault.core.report import Finding, Frame, Launch, OriginStep
 from firstfault.core.sites import user_frame
 from firstfault.sources.checks.arithmetic import reason_for
@@ -42,7 +41,7 @@ def nan_finding(nan: Nan) -> Finding:
         OriginStep("written", site, f"its {name} is in this kernel") for site, name in reversed(fused.items())
     )
     return Finding(
-        CAUSE.id,
+        "nan-or-infinity",
         "confirmed" if nan.knows_inputs and not fused and made.kind not in ("unwritten", "collective") else "likely",
         summary,
         launches=(launch,),

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from firstfault.catalogue import Trait, has
-from firstfault.catalogue.causes.diverged import CAUSE
+from firstfault.catalogue import Trait, get, has
 from firstfault.core.claim import Basis, Claim, Concern, Failure, Followup
 from firstfault.core.report import Evidence, Finding
 from firstfault.core.wording import counted
 from firstfault.sources.steps.claims import current
 from firstfault.sources.steps.facts import Streak, Training
 
+_CAUSE = get("diverged")
 _READINGS = 4
 # A loss scaler starts high and halves its scale at each overflow, so many gradients in a row can be infinite.
 _STEPS = {"loss": 8, "gradient norm": 32}
@@ -43,21 +43,21 @@ def divergence_in(trainings: Sequence[Training]) -> Finding | None:
     said = f"`{streak.name}` was not finite in {counted(streak.count, 'reading')}, up to step {streak.last}"
     note = f"The job reads it every {interval} steps, so it may have begun up to {interval - 1} sooner."
     return Finding(
-        CAUSE.id,
+        _CAUSE.id,
         "likely",
         f"The {streak.kind} became {what} at step {streak.first}, and stayed so.",
         rank=rank,
         host=training.host if is_alone else None,
-        action=CAUSE.action,
+        action=_CAUSE.action,
         evidence=(Evidence(training.source, None, said, training.notes.rank, training.host, site=streak.site),),
-        advice=(*_resumption(streak, trainings), *CAUSE.advice, *_RERUN),
+        advice=(*_resumption(streak, trainings), *_CAUSE.advice, *_RERUN),
         site=streak.site,
         notes=(note,) if interval > 1 else (),
         step=streak.first,
     )
 
 
-_RERUN = ("To find the operator that makes the first NaN:", CAUSE.settle)
+_RERUN = ("To find the operator that makes the first NaN:", _CAUSE.settle)
 
 
 def _interval(streak: Streak) -> int:

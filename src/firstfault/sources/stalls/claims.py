@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from firstfault.catalogue.causes.stalled import CAUSE
 from firstfault.core.claim import Basis, Claim, Failure
 from firstfault.core.report import Finding
 from firstfault.core.wording import duration_text
@@ -44,7 +43,7 @@ def stall_in(standstills: Sequence[Standstill]) -> Finding | None:
     pace = f", where a step took {duration_text(longest.pace)}" if longest.pace and longest.pace >= 0.1 else ""
     summary = f"The job has made no progress for {duration_text(longest.seconds)}{pace}. "
     found = finding(
-        CAUSE.id,
+        "stalled",
         "likely" if is_sure else "possible",
         summary + _described(wait, alike, worker),
         first,

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from firstfault.catalogue.causes.straggler import CAUSE
 from firstfault.core.claim import Basis, Claim, Concern
 from firstfault.core.report import Evidence, Finding
 from firstfault.core.wording import listed, ranks_text
@@ -68,7 +67,7 @@ def _finding(slow: RankTiming, node: Timings, own: Sequence[Window], what: str, 
     else:
         why = "Its GPU takes longer" + (f", and is throttled by {listed(lasting)}." if lasting else ".")
     return Finding(
-        CAUSE.id,
+        "straggler",
         "likely",
         f"Rank {slow.rank} {what}. {why}",
         slow.rank,
