@@ -84,7 +84,8 @@ class Cause:
     """`catalogue.get` fills both in, by the file's name."""
     title: str = ""
     """Where the id's words won't do."""
-    action: Action
+    action: Action = "fix"
+    """Most causes are the job's own, and come back at a retry."""
     meaning: str
     """Markdown, like `confirm` and `fix`."""
     confirm: str

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypedDict
 
 from firstfault.catalogue.expressions import search
 from firstfault.core.report import Action
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 Role = Literal[
     "proof",  # states a cause outright
@@ -112,27 +115,27 @@ class Match(NamedTuple):
         return self.groups.get(name)
 
 
-def wording(
-    cause: str | None,
-    pattern: str,
-    *,
-    near: str = "",
-    unless: str = "",
-    remedy: str = "",
-    action: Action | None = None,
-    suspects: str = "",
-) -> Signature:
+class _Fields(TypedDict, total=False):
+    """As in `Signature`."""
+
+    says: str
+    unless: str
+    near: str
+    sticky: bool
+    vague: bool
+    remedy: str
+    action: Action
+    last: bool
+
+
+def wording(cause: str | None, pattern: str, *, suspects: str = "", **fields: Unpack[_Fields]) -> Signature:
     """A way to read an error that is known to matter. It needs no text to be found by."""
-    behind = tuple(suspects.split())
-    return Signature("", "", "exception", "", pattern, unless, near, cause, behind, remedy=remedy, action=action)
+    return Signature("", "", "exception", pattern=pattern, cause=cause, suspects=tuple(suspects.split()), **fields)
 
 
-def guess(
-    cause: str, pattern: str, *, near: str = "", unless: str = "", remedy: str = "", suspects: str = ""
-) -> Signature:
+def guess(cause: str, pattern: str, *, suspects: str = "", **fields: Unpack[_Fields]) -> Signature:
     """A wording that fits other causes too, so that its own is only possible."""
-    fitting = wording(cause, pattern, near=near, unless=unless, remedy=remedy, suspects=suspects)
-    return fitting._replace(role="hint", vague=True)
+    return wording(cause, pattern, suspects=suspects, **fields)._replace(role="hint", vague=True)
 
 
 def remedy_if(pattern: str, remedy: str, *, near: str = "") -> Signature:
@@ -140,45 +143,25 @@ def remedy_if(pattern: str, remedy: str, *, near: str = "") -> Signature:
     return wording(None, pattern, near=near, remedy=remedy)
 
 
+class Messages(tuple[Signature, ...]):
+    """Signatures that mean the same."""
+
+    def also(self, source: str, *texts: str, pattern: str = "", unless: str = "", near: str = "") -> Messages:
+        """With another program's words for it, which have their own conditions."""
+        other = self[0]._replace(source=source, pattern=pattern, unless=unless, near=near)
+        return Messages((*self, *(other._replace(text=text) for text in texts)))
+
+
 class _Maker(NamedTuple):
     role: Role
 
     def __call__(
-        self,
-        source: str,
-        *texts: str,
-        says: str = "",
-        pattern: str = "",
-        unless: str = "",
-        near: str = "",
-        suspects: str = "",
-        sticky: bool = False,
-        vague: bool = False,
-        remedy: str = "",
-        action: Action | None = None,
-        last: bool = False,
-    ) -> tuple[Signature, ...]:
+        self, source: str, *texts: str, pattern: str = "", suspects: str = "", **fields: Unpack[_Fields]
+    ) -> Messages:
         """One signature for each text. `suspects` holds cause ids, separated by spaces."""
         behind = tuple(suspects.split())
-        return tuple(
-            Signature(
-                text,
-                source,
-                self.role,
-                says,
-                pattern,
-                unless,
-                near,
-                None,
-                behind,
-                sticky,
-                vague,
-                None,
-                remedy,
-                action,
-                last,
-            )
-            for text in texts
+        return Messages(
+            Signature(text, source, self.role, pattern=pattern, suspects=behind, **fields) for text in texts
         )
 
 

@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
     title="GPU architecture mismatch",
-    action="fix",
     traits=Trait.REFUSED_LAUNCH,
     machine_facts=r"driver|GPU 0",
     meaning="""\
@@ -109,12 +108,33 @@ LIBRARY`. `firstfault doctor` checks the installed framework.""",
             "Arch conditional MMA instruction used without targeting",
             "was built for sm",
             says="This build has no kernels for this GPU.",
+        ).also(
+            "Paddle, TensorRT and tiny-cuda-nn",
+            "Mismatched GPU Architecture",
+            "is not supported by this TensorRT release",
+            "find compatible tinycudann extension",
         ),
         *sign(
             "xFormers, ops/fmha/common.py",
             "but your GPU has capability",
             pattern="too old|too new",
             says="The code needs another GPU generation than this one.",
+        )
+        .also(
+            "XLA and CUDA, architecture checks",
+            "is not a recognized processor for this target",
+            "requires compute capability",
+            "does not support bfloat16",
+            "only supported on compute capability",
+            pattern="error|fatal|exception",
+        )
+        .also(
+            "FlashInfer, Transformer Engine, vLLM and PyTorch, checks of the GPU",
+            "requires GPUs with sm",
+            "or higher required for FP8",
+            "No compiled cutlass_scaled_mm",
+            "Expected is_sm8",
+            pattern="error",
         ),
         *sign(
             "TensorRT, engine deserialisation",
@@ -122,39 +142,14 @@ LIBRARY`. `firstfault doctor` checks the installed framework.""",
             says="The TensorRT engine was built for another GPU generation.",
         ),
         *sign(
-            "XLA and CUDA, architecture checks",
-            "is not a recognized processor for this target",
-            "requires compute capability",
-            "does not support bfloat16",
-            "only supported on compute capability",
-            pattern="error|fatal|exception",
-            says="The code and this GPU's generation do not fit.",
-        ),
-        *sign(
             "LLVM, as Triton and XLA use it",
             "Cannot select: intrinsic %llvm.nvvm",
             says="The compiler has no such instruction for this GPU's generation.",
-        ),
-        *sign(
-            "FlashInfer, Transformer Engine, vLLM and PyTorch, checks of the GPU",
-            "requires GPUs with sm",
-            "or higher required for FP8",
-            "No compiled cutlass_scaled_mm",
-            "Expected is_sm8",
-            pattern="error",
-            says="The code needs another generation of GPU.",
         ),
         *alarm(
             "NVIDIA's containers, at start-up",
             "which is not supported by this container",
             says="The container does not support this GPU.",
-        ),
-        *sign(
-            "Paddle, TensorRT and tiny-cuda-nn",
-            "Mismatched GPU Architecture",
-            "is not supported by this TensorRT release",
-            "find compatible tinycudann extension",
-            says="The build has no code for this GPU.",
         ),
         *sign(
             "HIP, rocBLAS and the ROCm runtime",

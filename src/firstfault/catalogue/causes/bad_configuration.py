@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.VARIED,
     meaning="""\
 A library checked its settings and refused them: they contradict each other, the model, the checkpoint, or the number

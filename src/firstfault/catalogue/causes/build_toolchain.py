@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import remedy_if, sign
 
 CAUSE = Cause(
     title="build at run time failed",
-    action="fix",
     traits=Trait.VARIED | Trait.PROBED | Trait.WORKED_AROUND,
     meaning="""\
 Triton, `torch.compile`, DeepSpeed, FlashInfer and Megatron compile code when a job starts. That needs compilers,
@@ -151,17 +150,16 @@ framework's version. Then delete the failed build's cache.""",
             "t invoke ptxas",
             "cannot open source file",
             pattern=r"\w+Error: .*invoke ptxas|source file .?cuda",
-            says="A part of the CUDA toolkit is missing.",
-        ),
-        *sign(
+            says="A part of the CUDA toolkit was not found.",
+        )
+        .also(
             "XLA, stream_executor/cuda",
             "find a suitable version of ptxas",
             "Failed to launch ptxas",
             "find libdevice directory",
             pattern=r"\w+Error: |NOT_FOUND|INTERNAL",
-            says="A part of the CUDA toolkit was not found.",
-        ),
-        *sign("XLA, its LLVM backend", "libdevice not found at", says="A part of the CUDA toolkit was not found."),
+        )
+        .also("XLA, its LLVM backend", "libdevice not found at"),
         *sign(
             "PyTorch, utils/cpp_extension.py",
             "cannot open shared object file",

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, proof, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.WAITING,
     meaning="""\
 Every rank must call the same collectives, in the same order, with matching sizes. Here they did not: a branch ran
@@ -53,6 +52,10 @@ messages, compare `OpType` and `NumelIn` for the same `SeqNum`.""",
             "PyTorch, fsdp/_exec_order_utils.py",
             "Forward order differs across ranks",
             says="The ranks ran their modules in different orders.",
+        ).also(
+            "DeepSpeed, runtime/zero/utils.py",
+            "disagreement between rank0 and rank",
+            "disagreement on list length between",
         ),
         *sign(
             "NCCL, src/transport/net_socket.cc, net_ib.cc and bootstrap.cc",
@@ -63,25 +66,20 @@ messages, compare `OpType` and `NumelIn` for the same `SeqNum`.""",
             unless="bootstrap",
             says="One rank sent more than its peer expected.",
         ),
-        *sign("Gloo, transport/tcp/pair.cc", "op.preamble.length", says="One rank sent more than its peer expected."),
-        *sign("MPI, error classes", "MPI_ERR_TRUNCATE", says="One rank sent more than its peer expected."),
+        *sign(
+            "Gloo, transport/tcp/pair.cc", "op.preamble.length", says="One rank sent more than its peer expected."
+        ).also("MPI, error classes", "MPI_ERR_TRUNCATE"),
         *sign(
             "Horovod, common/controller.cc",
             "Mismatched ",
             pattern=r"Mismatched (?:\w+ tensor shapes|data types|\w+ operations|\w+ root ranks).*rank",
             says="The ranks submitted different tensors to one collective.",
-        ),
+        ).also("TensorFlow, collective_param_resolver_local.cc", "Shape mismatch in the collective"),
         *alarm(
             "Horovod, common/stall_inspector.cc",
             "by subset of ranks and are waiting for remainder of ranks",
             suspects="straggler",
             says="Only some ranks submitted a tensor, and they wait for the rest.",
-        ),
-        *sign(
-            "DeepSpeed, runtime/zero/utils.py",
-            "disagreement between rank0 and rank",
-            "disagreement on list length between",
-            says="The ranks ran their modules in different orders.",
         ),
         *sign(
             "PyTorch, distributed_c10d.py, which reads an object's size from the wrong collective",
@@ -102,11 +100,6 @@ messages, compare `OpType` and `NumelIn` for the same `SeqNum`.""",
             "Collective sequence number",
             pattern="not all ranks|has errors",
             says="The ranks' flight records disagree about a collective.",
-        ),
-        *sign(
-            "TensorFlow, collective_param_resolver_local.cc",
-            "Shape mismatch in the collective",
-            says="The ranks submitted different tensors to one collective.",
         ),
         *sign(
             "Accelerate and NCCL, checks of a collective",

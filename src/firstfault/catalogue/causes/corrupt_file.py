@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.VARIED,
     meaning="""\
 A checkpoint, a shard or a cache entry does not hold what its format requires. Its download or its write was cut

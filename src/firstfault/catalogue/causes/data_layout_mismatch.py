@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     meaning="""\
 A raw binary file has no header, so a reader that is given the wrong record layout reads it anyway. Fields shift,
 dense values are taken for ids, and ids overflow their tables. One-hot data read as multi-hot is a common case. The
@@ -28,12 +27,7 @@ field counts and types to match the file.""",
             "HugeCTR, data_readers",
             "dataset key type and dataset size is not compatible",
             says="The data file's size does not fit the record size.",
-        ),
-        *sign(
-            "NumPy, core/memmap.py",
-            "Size of available data is not a multiple of the data-type size",
-            says="The data file's size does not fit the record size.",
-        ),
+        ).also("NumPy, core/memmap.py", "Size of available data is not a multiple of the data-type size"),
         *sign(
             "HugeCTR, data_readers/data_reader_worker.hpp",
             "DataHeaderError",

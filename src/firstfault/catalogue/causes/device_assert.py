@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
     title="device-side assertion",
-    action="fix",
     traits=Trait.ASSERTED | Trait.GENERIC,
     meaning="""\
 A kernel checked a condition and found it false. The driver prints the file, line and condition to standard error,

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.FULL_STORAGE,
     meaning="""\
 A write failed for lack of space, of inodes or of quota. Checkpoints, data set caches, compiled-kernel caches and
@@ -39,6 +38,8 @@ Delete the last checkpoint if it is incomplete.""",
             "Kubernetes, kubelet eviction",
             "low on resource: ephemeral-storage",
             "ephemeral local storage usage exceeds",
+            "Usage of EmptyDir volume",
+            "[DiskPressure]",
             says="The pod was evicted for using too much local storage.",
         ),
         *sign("Ray and SQLite", "OutOfDiskError", "database or disk is full", says="The disk is full."),
@@ -46,12 +47,6 @@ Delete the last checkpoint if it is incomplete.""",
             "Hugging Face Hub, file_download.py",
             "Not enough free disk space to download",
             says="A download does not fit on the disk.",
-        ),
-        *sign(
-            "Kubernetes, kubelet eviction",
-            "Usage of EmptyDir volume",
-            "[DiskPressure]",
-            says="The pod was evicted for using too much local storage.",
         ),
         *sign(
             "MXNet, dmlc-core/src/io/local_filesys.cc",

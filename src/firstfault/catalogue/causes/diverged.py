@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
     title="training diverged",
-    action="fix",
     traits=Trait.LASTING,
     meaning="""\
 The loss or the gradients became NaN or infinite, and stayed so. The job may run on to its end, but learns nothing,
@@ -22,11 +21,20 @@ always happens at the same step, look at that batch.""",
     ),
     settle="firstfault run --check nan -- COMMAND",
     signatures=(
-        *sign("fairseq, trainer.py", "gradients are Nan/Inf", says="The gradients are NaN or infinite."),
+        *sign("fairseq, trainer.py", "gradients are Nan/Inf", says="The gradients are NaN or infinite.").also(
+            "PyTorch, torch/nn/utils/clip_grad.py", "is non-finite, so it cannot be clipped"
+        ),
         *sign(
             "DeepSpeed, runtime/fp16/loss_scaler.py",
             "Current loss scale already at minimum",
             says="Gradients overflow even at the smallest loss scale.",
+        )
+        .also("fairseq, optim/dynamic_loss_scaler.py", "Minimum loss scale reached")
+        .also(
+            "Apex, fairseq and DeepSpeed, their loss scalers",
+            "loss scale to",
+            "scale: 1, reducing to",
+            pattern=r"scale to:? (?:0\.00|0\.0$|[\d.]+e-\d)|scale: 1, reducing to 1\b",
         ),
         *sign(
             "Megatron-LM, pretrain_gpt.py and core/distributed",
@@ -39,34 +47,16 @@ always happens at the same step, look at that batch.""",
             "Loss became infinite or NaN",
             "contain Inf/NaN. Training has diverged",
             says="Training diverged to a NaN or an infinity.",
-        ),
-        *sign(
+        ).also(
             "torchvision, references/detection/engine.py",
             "Loss is nan, stopping training",
             "Loss is inf, stopping training",
-            says="Training diverged to a NaN or an infinity.",
-        ),
-        *sign(
-            "fairseq, optim/dynamic_loss_scaler.py",
-            "Minimum loss scale reached",
-            says="Gradients overflow even at the smallest loss scale.",
         ),
         *sign(
             "Keras, callbacks/terminate_on_nan.py",
             "Invalid loss, terminating training",
             says="The loss became NaN or infinite.",
-        ),
-        *sign(
-            "PyTorch, torch/nn/utils/clip_grad.py",
-            "is non-finite, so it cannot be clipped",
-            says="The gradients hold a NaN or an infinity.",
-        ),
-        *sign(
-            "TensorFlow, basic_session_run_hooks.py",
-            "NaN loss during training",
-            "Model diverged with loss = NaN",
-            says="The loss became NaN or infinite.",
-        ),
+        ).also("TensorFlow, basic_session_run_hooks.py", "NaN loss during training", "Model diverged with loss = NaN"),
         *sign(
             "Common wording in training scripts",
             "NaN",
@@ -77,13 +67,6 @@ always happens at the same step, look at that batch.""",
             r"|terminating)\b))(?=.{0,80}(?:loss|grad)).{0,80}\b(?:NaNs?|non-finite|not finite|infinite)\b",
             unless=r"returned nan values in its|skip|early.?stop|[:=] ?(?:True|False)",
             says="The job stopped itself on a loss or gradient that was not finite.",
-        ),
-        *sign(
-            "Apex, fairseq and DeepSpeed, their loss scalers",
-            "loss scale to",
-            "scale: 1, reducing to",
-            pattern=r"scale to:? (?:0\.00|0\.0$|[\d.]+e-\d)|scale: 1, reducing to 1\b",
-            says="Gradients overflow however far the loss scale falls.",
         ),
     ),
 )

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.CPU_FALLBACK,
     machine_facts=r"driver",
     meaning="""\

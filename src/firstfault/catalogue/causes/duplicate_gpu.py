@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import proof, remedy_if, sign
 
 CAUSE = Cause(
     title="duplicate or missing GPU",
-    action="fix",
     traits=Trait.GPU_CONTENTION,
     meaning="""\
 Two ranks chose the same GPU, which NCCL refuses, or a process asked for a device number beyond those that it can
@@ -50,42 +49,38 @@ Use the local rank, not the global one.""",
             "num_gpus INTERNAL ASSERT FAILED",
             unless=r"device_count\(\) is 0",
             says="The job asked for a GPU that it cannot see.",
-        ),
-        *sign(
+        )
+        .also(
             "TensorFlow, core/common_runtime/gpu/gpu_device.cc",
             "listed an invalid GPU id",
             "listed an invalid Device id",
-            says="The job asked for a GPU that it cannot see.",
-        ),
-        *sign(
-            "nccl-tests, src/common.cu", "Invalid number of GPUs", says="The job asked for more GPUs than it can see."
-        ),
-        *sign(
+        )
+        .also(
             "Paddle and Lightning, device checks",
             "Device id must be less than GPU count",
             "But your machine only has",
-            says="The job asked for a GPU that it cannot see.",
             unless=r"has: \[\]|count is: 0",
         ),
         *sign(
+            "nccl-tests, src/common.cu", "Invalid number of GPUs", says="The job asked for more GPUs than it can see."
+        )
+        .also(
             "vLLM, config/parallel.py and executor/ray_utils.py",
             "is larger than the number of available GPUs",
             "exceeds the total number of available GPUs",
             pattern="error",
-            says="The job asked for more GPUs than it can see.",
+        )
+        .also(
+            "vLLM and verl, checks of the GPU count",
+            "DP adjusted local rank",
+            "is less than total desired GPUs",
+            unless="for 0 devices|GPUs 0 is",
         ),
         *sign(
             "Paddle, pybind",
             "Invalid CUDAPlace(",
             pattern=r"CUDAPlace\((?P<index>\d+)\).*machine is (?P<count>[1-9]\d*)",
             says="The job asked for GPU {index} on a machine that has {count}.",
-        ),
-        *sign(
-            "vLLM and verl, checks of the GPU count",
-            "DP adjusted local rank",
-            "is less than total desired GPUs",
-            unless="for 0 devices|GPUs 0 is",
-            says="The job asked for more GPUs than it has.",
         ),
     ),
 )

@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import hint, proof, sign
 
 CAUSE = Cause(
     title="fork after CUDA initialisation",
-    action="fix",
     meaning="""\
 CUDA does not survive `fork`. Once a process has initialised it, which even a query for the number of devices can
 do, every CUDA call in a forked child fails, usually with "initialization error". Data loader workers and
@@ -24,12 +23,7 @@ before anything touches CUDA.""",
             "PyTorch, torch/cuda/__init__.py",
             "Cannot re-initialize CUDA in forked subprocess",
             says="A forked child used CUDA after its parent had initialised it.",
-        ),
-        *proof(
-            "Numba, cuda/cudadrv/driver.py",
-            "CUDA initialized before forking",
-            says="A forked child used CUDA after its parent had initialised it.",
-        ),
+        ).also("Numba, cuda/cudadrv/driver.py", "CUDA initialized before forking"),
         *sign(
             "CUDA, error 3 in a child process",
             "initialization error",

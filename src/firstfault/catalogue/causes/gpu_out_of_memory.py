@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
     title="GPU out of memory",
-    action="fix",
     traits=Trait.GPU_SHORTAGE | Trait.MEMORY_USE | Trait.GPU_CONTENTION | Trait.WORKED_AROUND,
     meaning="""\
 The GPU had no room for an allocation. The job may need more than the GPU has, another process may hold part of it,
@@ -96,14 +95,8 @@ allocated what.""",
             "RayTaskError(OutOfMemoryError)",
             suspects="memory-growth",
             says="The GPU ran out of memory.",
-        ),
-        *sign(
-            "PyTorch, c10/cuda/CUDACachingAllocator.cpp",
-            "NVML_SUCCESS == r INTERNAL ASSERT FAILED",
-            pattern="CachingAllocator",
-            says="PyTorch's allocator failed while writing its out-of-memory message, as it does on a MIG slice.",
-        ),
-        *sign(
+        )
+        .also(
             "TensorFlow and XLA, tsl/framework/bfc_allocator.cc",
             "OOM when allocating",
             "Out of memory while trying to allocate",
@@ -113,8 +106,19 @@ allocated what.""",
             "failed to allocate memory [Op",
             "RESOURCE_EXHAUSTED: failed to allocate",
             unless=r"allocator cpu|allocator mklcpu|device:CPU:0 by|cuda_host|gpu_host",
-            suspects="memory-growth",
-            says="The GPU ran out of memory.",
+        )
+        .also("CuPy, cuda/memory.pyx", "Out of memory allocating", "out of memory to allocate")
+        .also("Paddle, memory/allocation/cuda_allocator.cc", "Out of memory error on GPU")
+        .also(
+            "MXNet, storage/pooled_storage_manager.h, and HugeCTR",
+            "Memory allocation failed out of memory",
+            "Runtime error: out of memory",
+        ),
+        *sign(
+            "PyTorch, c10/cuda/CUDACachingAllocator.cpp",
+            "NVML_SUCCESS == r INTERNAL ASSERT FAILED",
+            pattern="CachingAllocator",
+            says="PyTorch's allocator failed while writing its out-of-memory message, as it does on a MIG slice.",
         ),
         *alarm(
             "TensorFlow and XLA, tsl/framework/bfc_allocator.cc",
@@ -127,19 +131,6 @@ allocated what.""",
             "ran out of memory trying to allocate",
             pattern="not a failure",
             says="GPU memory was too tight for an optional workspace.",
-        ),
-        *sign(
-            "CuPy, cuda/memory.pyx",
-            "Out of memory allocating",
-            "out of memory to allocate",
-            suspects="memory-growth",
-            says="The GPU ran out of memory.",
-        ),
-        *sign(
-            "Paddle, memory/allocation/cuda_allocator.cc",
-            "Out of memory error on GPU",
-            suspects="memory-growth",
-            says="The GPU ran out of memory.",
         ),
         *sign(
             "ONNX Runtime, core/framework/bfc_arena.cc",
@@ -162,6 +153,11 @@ allocated what.""",
             "is less than desired GPU memory utilization",
             "Not enough memory. Please try to increase --mem-fraction-static",
             says="The model and its KV cache do not fit in the GPU's free memory.",
+        ).also(
+            "SGLang, the sizing of its pools",
+            "mem-fraction-static",
+            "mem_fraction_static",
+            pattern=r"^\w+Error: .*(?:enough|no) .{0,20}memory",
         ),
         *sign(
             "llama.cpp, ggml-alloc.c",
@@ -175,6 +171,15 @@ allocated what.""",
             "Maximum pool size exceeded",
             "OutOfMemory (no further information)",
             says="The GPU ran out of memory.",
+        )
+        .also("RMM, detail/error.hpp", "std::bad_alloc: CUDA error")
+        .also("TensorRT, the builder", "Requested amount of memory (", "OutOfMemory Error in ")
+        .also(
+            "HIP, MIOpen and the ROCm runtime",
+            "hipErrorOutOfMemory",
+            "miopenStatusAllocFailed",
+            "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
+            unless="^Call returned",  # rocminfo, which can't reach the driver
         ),
         *sign(
             "cuDNN, cuFFT, cuSOLVER and cuSPARSE, status codes",
@@ -185,13 +190,6 @@ allocated what.""",
             "CUSPARSE_STATUS_ALLOC_FAILED",
             "CURAND_STATUS_ALLOCATION_FAILED",
             says="A CUDA library could not allocate GPU memory.",
-        ),
-        *sign(
-            "MXNet, storage/pooled_storage_manager.h, and HugeCTR",
-            "Memory allocation failed out of memory",
-            "Runtime error: out of memory",
-            suspects="memory-growth",
-            says="The GPU ran out of memory.",
         ),
         *sign(
             "XLA, buffer assignment",
@@ -227,12 +225,7 @@ allocated what.""",
             pattern=r"^(?:jax|tensorflow)[\w.]*Error: |^XlaRuntimeError: ",
             unless="cpu|host|quota|grpc|message|disk|space left|open files|tpu|parameter",
             vague=True,
-            says="The GPU had too little free memory.",
-        ),
-        *sign(
-            "RMM, detail/error.hpp",
-            "std::bad_alloc: CUDA error",
-            says="The GPU had too little free memory.",
+            says="The GPU ran out of memory.",
         ),
         *sign(
             "SGLang, model_runner.py",
@@ -241,30 +234,9 @@ allocated what.""",
             says="Other processes hold memory on some of the GPUs.",
         ),
         *sign(
-            "TensorRT, the builder",
-            "Requested amount of memory (",
-            "OutOfMemory Error in ",
-            says="The GPU had too little free memory.",
-        ),
-        *sign(
             "SGLang, its scheduler",
             "Prefill out of memory",
             says="The key-value cache on the GPU is full.",
-        ),
-        *sign(
-            "HIP, MIOpen and the ROCm runtime",
-            "hipErrorOutOfMemory",
-            "miopenStatusAllocFailed",
-            "HSA_STATUS_ERROR_OUT_OF_RESOURCES",
-            unless="^Call returned",  # rocminfo, which can't reach the driver
-            says="The GPU ran out of memory.",
-        ),
-        *sign(
-            "SGLang, the sizing of its pools",
-            "mem-fraction-static",
-            "mem_fraction_static",
-            pattern=r"^\w+Error: .*(?:enough|no) .{0,20}memory",
-            says="The model and its KV cache do not fit in the GPU's free memory.",
         ),
     ),
 )

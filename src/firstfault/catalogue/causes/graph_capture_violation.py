@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
     title="CUDA graph capture violation",
-    action="fix",
     meaning="""\
 While a stream is being captured, nothing may synchronise with it, and by default no thread may allocate or free
 device memory. `.item()`, printing a tensor, copying from pageable memory, and a library's first call, which creates
@@ -29,12 +28,7 @@ its error. The job should work with graphs turned off.""",
             "captures_underway",
             pattern="error|cannot|assert|must",
             says="A call was made that a CUDA graph capture does not allow.",
-        ),
-        *sign(
-            "CuPy, cuda/stream.pyx",
-            "during stream capture is",
-            says="A call was made that a CUDA graph capture does not allow.",
-        ),
+        ).also("CuPy, cuda/stream.pyx", "during stream capture is"),
         *sign(
             "NCCL, src/misc/strongstream.cc",
             "NCCL cannot be captured in a graph",

@@ -3,7 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.MEMORY_USE | Trait.CHRONIC,
     meaning="""\
 Streams, events, library handles, descriptors or file descriptors are created at each step and not destroyed. Each

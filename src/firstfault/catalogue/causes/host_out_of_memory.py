@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, proof, remedy_if, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.OOM_KILL | Trait.MEMORY_USE | Trait.WORKED_AROUND,
     machine_facts=r"memory( limit)?",
     meaning="""\
@@ -62,13 +61,11 @@ describe pod`. Give that output to `firstfault explain` together with the job's 
             ": Out Of Memory",
             pattern=r"tasks? [\d,-]+: Out Of Memory",
             says="The job went over its Slurm memory limit.",
-        ),
-        *proof(
+        ).also(
             "Slurm, sacct",
             "OUT_OF_ME",
             pattern=r"(?-i:(?<![\w])OUT_OF_ME(?:MORY|\+))",
             unless=r"cuda|error|status|[.]extern",
-            says="The job went over its Slurm memory limit.",
         ),
         *proof(
             "Kubernetes and Docker, container status",
@@ -95,14 +92,21 @@ describe pod`. Give that output to `firstfault explain` together with the job's 
             "DefaultCPUAllocator",
             pattern="allocate memory|not enough memory",
             says="An allocation in host memory failed.",
-        ),
-        *sign(
+        )
+        .also(
             "CPython and NumPy",
             "MemoryError",
             pattern=r"(?-i:^(?:[\w.]*\._Array|numpy[\w.]*\.|[\w.]*\.Arrow)?MemoryError(?::|$))",
             unless="cuda|gpu|rmm",
-            says="An allocation in host memory failed.",
-        ),
+        )
+        .also(
+            "TensorFlow, tsl/framework/bfc_allocator.cc",
+            "OOM when allocating",
+            pattern=r"allocator (?:mkl)?cpu|device:CPU:0 by",
+        )
+        .also("Rust, the standard library", "memory allocation of ", pattern=r"^memory allocation of \d+ bytes failed")
+        .also("OpenCV, core/alloc.cpp, and Ollama", "(-4:Insufficient memory)", "model requires more system memory")
+        .also("PyTorch before 1.0, and LLVM", "Torch: not enough memory", "LLVM ERROR: out of memory"),
         *sign(
             "The C library and libstdc++",
             "Cannot allocate memory",
@@ -116,12 +120,6 @@ describe pod`. Give that output to `firstfault explain` together with the job's 
             "The paging file is too small",
             says="Windows ran out of memory to commit.",
             remedy="Enlarge the page file, or use fewer data loader workers (num_workers).",
-        ),
-        *sign(
-            "TensorFlow, tsl/framework/bfc_allocator.cc",
-            "OOM when allocating",
-            pattern=r"allocator (?:mkl)?cpu|device:CPU:0 by",
-            says="An allocation in host memory failed.",
         ),
         *sign(
             "TensorFlow and cuDNN, pinned memory",
@@ -150,20 +148,11 @@ describe pod`. Give that output to `firstfault explain` together with the job's 
             pattern=r"cudaHostAlloc|cudaMallocHost|cuMemHostAlloc|CachingHostAllocator|cudaHostRegister",
             suspects="gpu-out-of-memory memlock-limit",
             says="An allocation in pinned host memory failed.",
-        ),
-        *sign(
+        ).also(
             "CUDA, pinned allocations",
             "CUDA error: out of memory",
             "CUDA error: invalid argument",
             near=r"deepspeed.*pin_memory|\A[^\n]*pin_memory\.py",
-            suspects="gpu-out-of-memory memlock-limit",
-            says="An allocation in pinned host memory failed.",
-        ),
-        *sign(
-            "Rust, the standard library",
-            "memory allocation of ",
-            pattern=r"^memory allocation of \d+ bytes failed",
-            says="A library could not allocate host memory.",
         ),
         *sign(
             "NCCL, src/include/alloc.h",
@@ -188,18 +177,6 @@ describe pod`. Give that output to `firstfault explain` together with the job's 
             "Slurm, task/cgroup",
             "memory limit at some point",
             says="The job touched its Slurm memory limit, which need not have ended it.",
-        ),
-        *sign(
-            "OpenCV, core/alloc.cpp, and Ollama",
-            "(-4:Insufficient memory)",
-            "model requires more system memory",
-            says="The host had too little free memory.",
-        ),
-        *sign(
-            "PyTorch before 1.0, and LLVM",
-            "Torch: not enough memory",
-            "LLVM ERROR: out of memory",
-            says="The host had too little free memory.",
         ),
         *sign(
             "Slurm, Kaggle and SageMaker",

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import proof, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.BAD_ACCESS | Trait.GENERIC | Trait.MAY_BE_HARDWARE,
     meaning="""\
 A kernel read or wrote an address that is not mapped, is not aligned for its type, or belongs to another GPU.

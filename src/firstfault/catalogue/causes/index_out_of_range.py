@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.ASSERTED,
     element="index",
     meaning="""\
@@ -43,6 +42,10 @@ check a data set without a GPU, run `firstfault check-data --limit COLUMN=SIZE F
             "is out of bounds for dimension",
             pattern=r"RuntimeError: index (?P<value>-?\d+) is out of bounds for dimension \d+ with size (?P<high>\d+)",
             says="Index {value} is outside a dimension of size {high}.",
+        ).also(
+            "TensorFlow, core/kernels/segment_reduction_ops_impl.h",
+            "is out of range [0",
+            pattern=r"\] = (?P<value>-?\d+) is out of range \[(?P<low>0), (?P<high>\d+)\)",
         ),
         *sign(
             "TensorFlow, core/kernels/gather_op.cc",
@@ -66,6 +69,8 @@ check a data set without a GPU, run `firstfault check-data --limit COLUMN=SIZE F
             "Id should smaller than",
             "The index is out of bounds",
             says="A look-up got an id outside its table.",
+        ).also(
+            "MXNet, operator/tensor/indexing_op", "input contains data out of bound", "contains indices out of bound"
         ),
         *hint(
             "Transformers, tokenization_utils_base.py",
@@ -78,22 +83,10 @@ check a data set without a GPU, run `firstfault check-data --limit COLUMN=SIZE F
             says="Tokens were added to the vocabulary, and the embedding may not have been resized.",
         ),
         *sign(
-            "MXNet, operator/tensor/indexing_op",
-            "input contains data out of bound",
-            "contains indices out of bound",
-            says="A look-up got an id outside its table.",
-        ),
-        *sign(
             "HugeCTR, embeddings",
             "exceeds max_vocabulary_size_per_gpu",
             suspects="data-layout-mismatch",
             says="The data holds more ids than the embedding table has room for.",
-        ),
-        *sign(
-            "TensorFlow, core/kernels/segment_reduction_ops_impl.h",
-            "is out of range [0",
-            pattern=r"\] = (?P<value>-?\d+) is out of range \[(?P<low>0), (?P<high>\d+)\)",
-            says="Index {value} is outside a dimension of size {high}.",
         ),
         *sign(
             "PyTorch and PyTorch Geometric, checks on the host",

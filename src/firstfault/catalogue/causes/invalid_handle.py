@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.BAD_HANDLE | Trait.CHRONIC,
     meaning="""\
 A stream, event, context, library handle or descriptor was used after its destruction, or was destroyed without ever

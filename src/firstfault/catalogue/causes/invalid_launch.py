@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import remedy_if, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.REFUSED_LAUNCH | Trait.WORKED_AROUND,
     meaning="""\
 A kernel was launched with a grid or block of size zero, with more than 65,535 blocks in the grid's second or third
@@ -35,7 +34,9 @@ empty tensor or a very large batch is the usual trigger. The error is not sticky
             pattern=r"resource: (?P<what>[\w ]+), Required: (?P<need>\d+), Hardware limit: (?P<limit>\d+)",
             says="A kernel needs {need} of {what}, and the GPU allows {limit}.",
         ),
-        *sign("CUDA, ptxas", "uses too much shared data", says="A kernel needs more shared memory than the GPU has."),
+        *sign(
+            "CUDA, ptxas", "uses too much shared data", says="A kernel needs more shared memory than the GPU has."
+        ).also("XLA, service/gpu", "Shared memory size limit exceeded"),
         *sign(
             "TensorFlow, core/util/gpu_launch_config.h",
             "Check failed: work_element_count",
@@ -45,14 +46,6 @@ empty tensor or a very large batch is the usual trigger. The error is not sticky
             "MXNet, mshadow/cuda/tensor_gpu-inl.cuh",
             "too large launch parameter",
             says="A kernel's grid is larger than the GPU allows.",
-        ),
-        *sign(
-            "XLA, service/gpu",
-            "Shared memory size limit exceeded",
-            says="A kernel needs more shared memory than the GPU has.",
-        ),
-        *sign(
-            "XLA, service/gpu", "Kernel launch needs more blocks", says="A kernel's grid is larger than the GPU allows."
-        ),
+        ).also("XLA, service/gpu", "Kernel launch needs more blocks"),
     ),
 )

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, proof, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.ASSERTED | Trait.NOT_FINITE,
     meaning="""\
 An operation that needs finite numbers, or probabilities, got something else. Sampling and binary cross-entropy
@@ -56,17 +55,12 @@ division by zero, the logarithm of zero, a row that is fully masked, or a diverg
             "Tensor had Inf and NaN",
             "Nan in summary histogram",
             says="A tensor holds a NaN or an infinity.",
-        ),
+        ).also("Paddle, framework/details/nan_inf_utils_detail", "There are NAN or INF"),
         *sign(
             "JAX, jax/_src/dispatch.py",
             "invalid value (nan) encountered in",
             "invalid value (inf) encountered in",
             says="An operation made a NaN or an infinity.",
-        ),
-        *sign(
-            "Paddle, framework/details/nan_inf_utils_detail",
-            "There are NAN or INF",
-            says="A tensor holds a NaN or an infinity.",
         ),
         *sign(
             "SciPy and scikit-learn, input validation",

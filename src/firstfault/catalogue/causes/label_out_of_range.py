@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.ASSERTED,
     element="label",
     meaning="""\
@@ -46,20 +45,17 @@ label and its place in the batch.""",
             pattern="n_classes",
             vague=True,
             says="A class label is outside the number of classes.",
+        ).also(
+            "Paddle, phi/kernels/gpu/cross_entropy_kernel.cu",
+            "The value of label",
+            "label value should",
+            pattern="expected|should",
         ),
         *sign(
             "TensorFlow, core/kernels/sparse_xent_op.cc",
             "Received a label value of",
             pattern=r"value of (?P<value>-?\d+) which is outside the valid range of \[(?P<low>0), (?P<high>\d+)\)",
             says="Label {value} is outside the {high} classes.",
-        ),
-        *sign(
-            "Paddle, phi/kernels/gpu/cross_entropy_kernel.cu",
-            "The value of label",
-            "label value should",
-            pattern="expected|should",
-            vague=True,
-            says="A class label is outside the number of classes.",
         ),
         *sign(
             "Chainer, functions/loss/softmax_cross_entropy.py",

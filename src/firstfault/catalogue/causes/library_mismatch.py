@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import alarm, hint, remedy_if, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.VARIED | Trait.PROBED | Trait.OPTIONAL_LIBRARY | Trait.WORKED_AROUND,
     meaning="""\
 The loader found no copy of cuDNN, cuBLAS, NCCL or another library, or found the wrong one. Often a system CUDA on
@@ -144,7 +143,7 @@ Run `firstfault doctor`. `LD_DEBUG=libs COMMAND` shows which file each library w
             "failed to open nvrtc-builtins",
             "libNVVM cannot be found",
             says="A part of the CUDA toolkit was not found.",
-        ),
+        ).also("Chainer, backends/cuda.py", "CUDA environment is not correctly set up"),
         *sign(
             "Paddle, backends/dynload/dynamic_loader.cc",
             "that Paddle depends on is not configured correctly",
@@ -156,7 +155,7 @@ Run `firstfault doctor`. `LD_DEBUG=libs COMMAND` shows which file each library w
             "CUDA Setup failed despite",
             "is not found or cannot be loaded",
             says="A CUDA library was not found.",
-        ),
+        ).also("Paddle, backends/dynload", "Failed to find dynamic library"),
         *sign(
             "NumPy, C API checks",
             "numpy.dtype size changed",
@@ -185,7 +184,6 @@ Run `firstfault doctor`. `LD_DEBUG=libs COMMAND` shows which file each library w
         *sign(
             "NCCL, src/init.cc", "Mismatched NCCL version detected", says="The ranks use different versions of NCCL."
         ),
-        *sign("Paddle, backends/dynload", "Failed to find dynamic library", says="A CUDA library was not found."),
         *sign(
             "torchvision, Horovod, CuPy and ONNX Runtime, checks at import",
             "load custom C++ ops",
@@ -226,7 +224,7 @@ Run `firstfault doctor`. `LD_DEBUG=libs COMMAND` shows which file each library w
             "your paddle compiles with WITH_GPU",
             unless=r"Could not run (?!.?torchvision::\w+.? with arguments from the .?CUDA)",
             says="A package was built without its GPU code.",
-        ),
+        ).also("xFormers, ops/fmha", "t build with CUDA support", pattern="xFormers wasn"),
         *sign(
             "PyTorch, __init__.py, and the dynamic loader",
             "not found in the system path",
@@ -248,23 +246,12 @@ Run `firstfault doctor`. `LD_DEBUG=libs COMMAND` shows which file each library w
             says="A shared library is damaged, or built for another system.",
         ),
         *sign(
-            "xFormers, ops/fmha",
-            "t build with CUDA support",
-            pattern="xFormers wasn",
-            says="A package was built without its GPU code.",
-        ),
-        *sign(
             "CPython, for the compiled part of a PyTorch extension",
             "No module named",
             "cannot import name",
             "NameError: name",
             pattern=r"(?-i:^\w+Error: [\w ]+ \W?(?:[\w.]+\.)?_C\b)",
             says="A package's compiled part is missing.",
-        ),
-        *sign(
-            "Chainer, backends/cuda.py",
-            "CUDA environment is not correctly set up",
-            says="A part of the CUDA toolkit was not found.",
         ),
         *sign(
             "TensorRT and TensorRT-LLM, reading an engine",

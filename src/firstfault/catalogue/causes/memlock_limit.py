@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
     title="locked-memory limit",
-    action="fix",
     machine_facts=r"locked-memory limit",
     meaning="""\
 InfiniBand and RoCE need their buffers pinned in RAM. With the default limit of 64 KB or 8 MB, registering memory or

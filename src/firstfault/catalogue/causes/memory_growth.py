@@ -3,7 +3,6 @@
 from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.GPU_SHORTAGE | Trait.MEMORY_USE | Trait.CHRONIC | Trait.GRADUAL,
     meaning="""\
 The job holds more GPU memory after each step. Either it keeps references, such as losses with their graphs in a

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
     title="unsafe use of memory",
-    action="fix",
     meaning="""\
 A launch wrote just outside a tensor, was given a freed one, or raced with another stream. That crashes nothing, and
 spoils whichever tensor lies there. Only `--check memory` finds this.""",

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
     title="NaN or infinity",
-    action="fix",
     meaning="""\
 An operator made a NaN or an infinity, and it reached the loss, a weight or the host. Only `--check nan` finds this.""",
     confirm="Look at the operator's inputs at that step.",

@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
     title="network configuration",
-    action="fix",
     traits=Trait.WAITING | Trait.NETWORK | Trait.PROBED,
     machine_facts=r"network interfaces|NCCL_(SOCKET|IB|NET).*",
     meaning="""\

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause
 
 CAUSE = Cause(
     title="NUMA misbinding",
-    action="fix",
     machine_facts=r"allowed CPUs",
     meaning="""\
 A rank is bound to the CPUs or memory of one socket while its GPU or network card hangs off another, or all ranks

@@ -7,7 +7,6 @@ _NOT_THE_LINK = r"out of memory|illegal|assert|launch fail|uncorrectable|shuttin
 
 CAUSE = Cause(
     title="GPU peer-to-peer broken",
-    action="fix",
     traits=Trait.WAITING | Trait.NETWORK,
     machine_facts=r"GPUDirect RDMA module|NCCL_P2P.*",
     meaning="""\

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.VARIED,
     meaning="""\
 The job may not use a file, a device, a system call or a remote repository. Containers often run under a user id

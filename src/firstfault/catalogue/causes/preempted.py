@@ -49,13 +49,13 @@ Start long jobs under `tmux` or a scheduler: torchrun handles SIGHUP itself, so 
         ),
         *sign(
             "Slurm, sacct --parsable", "|TIMEOUT", pattern=r"^\d[\d_]*\|", says="Slurm ended the job at its time limit."
-        ),
+        ).also("Slurm, salloc", "has exceeded its time limit and its allocation"),
         *sign(
             "submitit, core/job_environment.py",
             "this job is preempted",
             "this job is timed-out",
             says="Slurm signalled the job to stop, for preemption or at its time limit.",
-        ),
+        ).also("Lightning, signal_connector.py", "handling auto-requeue signal"),
         *sign(
             "PBS and LSF",
             "job killed: walltime",
@@ -63,6 +63,11 @@ Start long jobs under `tmux` or a scheduler: torchrun handles SIGHUP itself, so 
             "TERM_PREEMPT",
             "TERM_OWNER",
             says="The scheduler ended the job.",
+        ).also(
+            "Kubernetes, Kueue and Volcano",
+            "Preempted to accommodate",
+            "Job was active longer than",
+            "because of preempt",
         ),
         *sign(
             "torchrun, elastic/agent/server/api.py",
@@ -120,23 +125,6 @@ Start long jobs under `tmux` or a scheduler: torchrun handles SIGHUP itself, so 
             "Lightning, trainer/call.py",
             "Detected KeyboardInterrupt",
             says="The job was interrupted with Ctrl-C or SIGINT.",
-        ),
-        *sign(
-            "Kubernetes, Kueue and Volcano",
-            "Preempted to accommodate",
-            "Job was active longer than",
-            "because of preempt",
-            says="The scheduler stopped the job.",
-        ),
-        *sign(
-            "Slurm, salloc",
-            "has exceeded its time limit and its allocation",
-            says="Slurm ended the job at its time limit.",
-        ),
-        *sign(
-            "Lightning, signal_connector.py",
-            "handling auto-requeue signal",
-            says="Slurm signalled the job to stop, for preemption or at its time limit.",
         ),
         *sign(
             "PyCharm",

@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 
 CAUSE = Cause(
     title="Python exception",
-    action="fix",
     traits=Trait.VARIED | Trait.EXCEPTION | Trait.PROBED,
     meaning="""\
 The program's own error ended one process: an exception, or a last error line, that points to no other cause. In a

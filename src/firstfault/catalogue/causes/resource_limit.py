@@ -4,7 +4,6 @@ from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import sign
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.VARIED,
     meaning="""\
 The job reached a limit on threads, open files or memory mappings. The error may speak of memory, but more RAM does

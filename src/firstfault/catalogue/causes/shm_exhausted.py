@@ -5,7 +5,6 @@ from firstfault.catalogue.signature import hint, sign
 
 CAUSE = Cause(
     title="shared memory exhausted",
-    action="fix",
     traits=Trait.FULL_STORAGE,
     machine_facts=r"/dev/shm size",
     meaning="""\
@@ -42,27 +41,21 @@ Run `df -h /dev/shm` inside the container while the job runs, or `firstfault doc
             "failed to extend /dev/shm",
             unless="- retrying",
             says="NCCL could not create a segment in /dev/shm.",
-        ),
-        *sign(
-            "NCCL, src/include/shm.h",
-            "posix_fallocate failed",
-            pattern="NCCL",
-            says="NCCL could not create a segment in /dev/shm.",
-        ),
+        ).also("NCCL, src/include/shm.h", "posix_fallocate failed", pattern="NCCL"),
         *sign(
             "The C library, ENOSPC",
             "No space left on device",
             near=r"/dev/shm|shared.memory|\bshm|SemLock|</torch_|_share_f",
             says="/dev/shm is full.",
-        ),
-        *sign("Open MPI, help-opal-shmem-mmap.txt", "not enough space for /dev/shm", says="/dev/shm is full."),
+        )
+        .also("Open MPI, help-opal-shmem-mmap.txt", "not enough space for /dev/shm")
+        .also("UCX, uct/sm/mm/posix", "Please check that /dev/shm"),
         *hint(
             "Ray and NVIDIA's containers, start-up checks",
             "because /dev/shm has only",
             "The SHMEM allocation limit is set to the default",
             says="/dev/shm is very small.",
         ),
-        *sign("UCX, uct/sm/mm/posix", "Please check that /dev/shm", says="/dev/shm is full."),
         *sign("Ray, _private/services.py", "exceeds /dev/shm size", says="/dev/shm is too small."),
         *sign(
             "NCCL, src/misc/shmutils.cc",

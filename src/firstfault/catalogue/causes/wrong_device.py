@@ -7,7 +7,6 @@ _ON_GPU = r"(?:torch\.)?cuda"
 _ON_HOST = r"(?:torch\.(?!cuda)|CPU)"
 
 CAUSE = Cause(
-    action="fix",
     traits=Trait.BAD_ACCESS | Trait.BAD_HANDLE | Trait.PROBED | Trait.CHRONIC,
     meaning="""\
 An operation on one GPU was given a tensor, a stream, a compiled kernel or a library handle that belongs to another
@@ -72,20 +71,25 @@ the failure needs.""",
             "JAX, jax/_src/pjit.py",
             "Received incompatible devices for",
             "arguments must be colocated on the same device",
-            says="A computation got arrays from different devices.",
+            says="An operation got arrays from different devices.",
+        )
+        .also(
+            "Chainer and MXNet, type and context checks",
+            "numpy and cupy must not be used together",
+            "was not initialized on context",
+            "require all inputs live on the same context",
+        )
+        .also(
+            "Chainer, CuPy and PyTorch, arrays on the host and on a GPU",
+            "incompatible array types are mixed",
+            "Implicit conversion to a NumPy array is not allowed",
+            "Use Tensor.cpu() to copy the tensor to host memory",
         ),
         *sign(
             "TensorFlow, core/framework/resource_mgr.cc",
             "Trying to access resource",
             pattern="located in device",
             says="An operation used a variable on another device.",
-        ),
-        *sign(
-            "Chainer and MXNet, type and context checks",
-            "numpy and cupy must not be used together",
-            "was not initialized on context",
-            "require all inputs live on the same context",
-            says="An operation got arrays from different devices.",
         ),
         *hint(
             "PyTorch, c10d/ProcessGroupNCCL.cpp",
@@ -106,21 +110,12 @@ the failure needs.""",
             "No backend type associated with device type cpu",
             pattern="error",
             says="An operation got a tensor from the wrong device.",
-        ),
-        *sign(
-            "Chainer, CuPy and PyTorch, arrays on the host and on a GPU",
-            "incompatible array types are mixed",
-            "Implicit conversion to a NumPy array is not allowed",
-            "Use Tensor.cpu() to copy the tensor to host memory",
-            says="An operation got arrays from different devices.",
-        ),
-        *sign(
+        ).also(
             "PyTorch, checks of a tensor's device",
             "only dense CPU tensors can be pinned",
             "is not on the expected device",
             "is_cuda() to be true",
             pattern="error",
-            says="A tensor is not on the device that an operator needs.",
         ),
     ),
 )

@@ -25,23 +25,9 @@ def _died_of(number: int, name: str, words: str, suspects: str) -> tuple[Signatu
         "WTERMSIG",
     )
     return (
-        *ending(_LAUNCHERS, *codes, pattern=by_code, suspects=suspects, says=says),
-        *ending(
-            _LAUNCHERS,
-            name,
-            pattern=r"died with|terminated|received|killed by",
-            unless=_SENT,
-            suspects=suspects,
-            says=says,
-        ),
-        *ending(
-            "The shell, Slurm and PyTorch's data loader",
-            words,
-            pattern=by_word,
-            unless=r"State: ",
-            suspects=suspects,
-            says=says,
-        ),
+        *ending(_LAUNCHERS, *codes, pattern=by_code, suspects=suspects, says=says)
+        .also(_LAUNCHERS, name, pattern=r"died with|terminated|received|killed by", unless=_SENT)
+        .also("The shell, Slurm and PyTorch's data loader", words, pattern=by_word, unless=r"State: "),
     )
 
 
@@ -69,7 +55,7 @@ SIGNATURES = (
         suspects="native-crash library-mismatch illegal-memory-access",
         says="A process aborted in native code.",
         vague=True,
-    ),
+    ).also("Paddle, platform/init.cc", "Process abort signal"),
     *ending(
         "PyTorch, utils/data/dataloader.py",
         "exited unexpectedly",
@@ -95,8 +81,8 @@ SIGNATURES = (
         suspects=_UNSEEN,
         says="A process failed, and its own error is not in this log.",
         vague=True,
-    ),
-    *ending(
+    )
+    .also(
         _LAUNCHERS,
         "ChildFailedError",
         "ProcessRaisedException",
@@ -109,9 +95,9 @@ SIGNATURES = (
         "CrashLoopBackOff",
         "Test failure",
         unless=r"^raise |Test failures",
-        suspects=_UNSEEN,
-        says="A process failed, and its own error is not in this log.",
-        vague=True,
+    )
+    .also(
+        "Open MPI and Hydra, exit reports", "mpirun has exited due to process rank", "BAD TERMINATION OF ONE OF YOUR"
     ),
     *ending(
         "Slurm, slurmstepd",
@@ -187,20 +173,13 @@ SIGNATURES = (
         suspects="rank-died gpu-out-of-memory host-out-of-memory python-exception",
         says="A worker failed, and its own error is not in this log.",
         vague=True,
-    ),
+    ).also("vLLM, v1/engine/core.py", "RuntimeError: Executor failed"),
     *ending(
         "Paddle, platform/init.cc",
         "Termination signal",
         pattern="is detected by the operating system",
         suspects="preempted rank-died",
         says="A process died of SIGTERM, and the log does not say why.",
-        vague=True,
-    ),
-    *ending(
-        "Paddle, platform/init.cc",
-        "Process abort signal",
-        suspects="native-crash library-mismatch illegal-memory-access",
-        says="A process aborted in native code.",
         vague=True,
     ),
     *ending(
@@ -215,14 +194,6 @@ SIGNATURES = (
         "Pin memory thread exited unexpectedly",
         suspects="host-out-of-memory shm-exhausted handle-leak",
         says="The data loader's pinning thread died.",
-        vague=True,
-    ),
-    *ending(
-        "Open MPI and Hydra, exit reports",
-        "mpirun has exited due to process rank",
-        "BAD TERMINATION OF ONE OF YOUR",
-        suspects=_UNSEEN,
-        says="A process failed, and its own error is not in this log.",
         vague=True,
     ),
     *ending(
@@ -255,13 +226,6 @@ SIGNATURES = (
         "The Kernel crashed while executing",
         suspects="host-out-of-memory native-crash rank-died",
         says="A worker process died.",
-    ),
-    *ending(
-        "vLLM, v1/engine/core.py",
-        "RuntimeError: Executor failed",
-        suspects="rank-died gpu-out-of-memory host-out-of-memory python-exception",
-        vague=True,
-        says="A worker failed, and its own error is not in this log.",
     ),
     *ending(
         "Hydra, _internal/utils.py",

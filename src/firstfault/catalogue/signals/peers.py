@@ -107,8 +107,7 @@ SIGNATURES = (
         unless=_DOWNLOAD,
         suspects=_GONE,
         says="A rank lost its connection to another.",
-    ),
-    *peer(
+    ).also(
         "NCCL, ncclResult_t, Open MPI and XLA",
         "remote process exited or there was a network error",
         "ncclRemoteError",
@@ -116,8 +115,6 @@ SIGNATURES = (
         "lost communication with a remote daemon",
         "stopped sending heartbeats",
         "Endpoint timeout",
-        suspects=_GONE,
-        says="A rank lost its connection to another.",
     ),
     *peer(
         "Horovod, common/operations.cc",

@@ -1,10 +1,14 @@
 """Packages and tools that are missing, or that do not fit each other."""
 
+from functools import partial
+
 from firstfault.catalogue.signature import RAISED_IN_LIBRARY, wording
 
 _TOOLS = r"nvcc|hipcc|ptxas|cuobjdump|ninja|gcc|g\+\+|c\+\+|clang(?:\+\+)?|cc|cl|ld|ldconfig|make|cmake"
 # Names that a project gives to its own modules.
 _OWN_MODULES = r"utils?|models?|src|configs?|data|dataset|common|lib|core|modules|train|scripts|tools|examples"
+
+_mismatch = partial(wording, "library-mismatch")
 
 WORDINGS = (
     wording(
@@ -15,18 +19,15 @@ WORDINGS = (
         remedy="Triton could not compile a kernel: install the triton version that torch requires, and check that it "
         "supports this GPU and dtype.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"MKL_THREADING_LAYER=INTEL is incompatible",
         remedy="Set MKL_THREADING_LAYER=GNU, or import numpy before torch.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"cached in a LocalFileSystem is not supported|Invalid pattern: .\*\*. can only",
         remedy="This datasets does not fit the installed fsspec: upgrade datasets.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"(?:could not|cannot|failed to|unable to) load (?:this library|lib[\w+-]+|\S+\.so\b)|is already registered!"
         r"|WinError (?:12[67]|182|193|1114)\b|_ARRAY_API not found|Unable to avoid copy|against (?:ABI|API) version"
         r"|No such operator|instantiate class .__torch__|instantiate the backend tokenizer"
@@ -36,19 +37,16 @@ WORDINGS = (
         remedy="Install the build of that package that was made for this PyTorch, with the system libraries that it "
         "needs.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"(?:is|are) no longer supported|(?:was|has been|have been) removed (?:in|from)",
         remedy="Move to what has replaced it, or downgrade the package to the version that the code was written for.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"KeyError: |ValueError: ",
         near=r"\A[^\n]*configuration_auto\.py __getitem__",
         remedy="The installed transformers does not know this model: upgrade transformers.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""\b(?P<name>\w*(?:Arguments|Config|Trainer|Accelerator|Params"""
         r"""|EngineArgs))\.\w+\(\) got an unexpected keyword"""
         r""" argument ["'](?P<keyword>\w+)""",
@@ -80,14 +78,12 @@ WORDINGS = (
         remedy="Install {tool:the compiler} where the job runs and put it on PATH. CUDA's tools come with its "
         "toolkit: set CUDA_HOME.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""No such file or directory: ["'](?P<tool>ffmpeg|ffprobe|sox|git|java|espeak\S*|mpirun|pdsh|numactl)["']""",
         suspects="bad-configuration",
         remedy="Install {tool} where the job runs, and put it on PATH.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"for \|: .(?:type|types\.GenericAlias|_GenericAlias). and|.(?:type|ABCMeta). object is not subscriptable",
         suspects="python-exception",
         remedy="This code needs a newer Python: upgrade Python, or install an older version of the package.",
@@ -103,52 +99,45 @@ WORDINGS = (
         rf"""No module named ["']?(?P<module>{_OWN_MODULES})\b""",
         remedy="Run from the project's root, or add the folder that holds {module} to PYTHONPATH.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""No module named ["']?(?P<module>(?P<package>\w+)\.[\w.]+)""",
         remedy="The installed {package} has no {module}: install the version that the importing code was written for "
         "(upgrade one, or downgrade the other).",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""No (?:module named|package metadata was found for) ["']?(?P<module>[\w-]+)""",
         remedy="Install it for the Python that runs the job: pip install {module}, if that is its package's name. If "
         "it is your own code, add its folder to PYTHONPATH.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         rf"""cannot import name ["']?(?P<name>\w+)["']? from ["']?(?!(?:{_OWN_MODULES})\b)(?P<package>\w+)"""
         r"""(?:.*(?:-packages|unknown location)|[\w.]*["']?$)"""
         r"""|Could not import module ["']|Failed to import (?:transformers|diffusers)""",
         remedy="The installed {package:package} has no {name:such name}: install the version that the importing code "
         "was written for (upgrade one, or downgrade the other).",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""AttributeError: (?:(?:partially initialized )?module"""
         r"""|type object(?= .\w+\.)) ["'](?P<package>\w+)[\w.]*["'] has no attribute ["'](?P<name>\w+)""",
         unless=rf"""module ["'](?:{_OWN_MODULES}|__main__)\b""",
         remedy="This version of {package} has no {name}: upgrade or downgrade {package} to the version that the "
         "calling code was written for.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"does not recognize this architecture|Model architectures .* (?:are not supported|failed to be inspected)"
         r"|unknown model architecture"
         r"|Tokenizer class \w+ does not exist|has no SGlang implementation|is already used by a Transformers config"
         r"|.rope_scaling. must be a dictionary",
         remedy="The installed version does not fit this model: upgrade transformers and the serving library together.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""object has no attribute ["'](?P<name>\w+)|unexpected keyword argument ["'](?P<keyword>\w+)"""
         r"|required positional argument|positional arguments? but|incompatible function arguments",
         near=r"\A[^\n]*transformers_modules",
         unless="NoneType",
         remedy="The model's own code was written for another transformers version: install the one in its config.json.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"""unexpected keyword argument ["'](?P<name>\w+)"""
         r"""|(?:Cache|Tokenizer(?:Fast)?|Backend|Config|Arguments|Trainer|State)(?:["'] object)? has no attribute"""
         r"|Trainer\.\w+\(\) (?:takes|missing)|Can.t get attribute .* on <module .(?!__main__)"
@@ -159,14 +148,12 @@ WORDINGS = (
         "downgrade the "
         "other to the version that it requires.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"Error: (?P<name>(?!cuda|gpu|model)[\w.-]+) (?:package |library |module |backend )?is (?:not |un)available"
         r"|instantiate dummy base class",
         remedy="Install {name:the build with that feature}, and check that it imports where the job runs.",
     ),
-    wording(
-        "library-mismatch",
+    _mismatch(
         r"\b(?:ImportError|DistributionNotFound|VersionConflict|PackageNotFoundError|VersionError|RuntimeEnvSetupError)"
         r"\b|is not installed|pip3? install"
         r"|Descriptors cannot (?:not )?be created|(?:upgrade|update|downgrade) (?:your )?(?:py)?torch|version mismatch"
