@@ -1,5 +1,6 @@
 #include "events.h"
 
+#include "blockers.h"
 #include "journal.h"
 #include "marks.h"
 #include "session.h"
@@ -62,10 +63,12 @@ void event_awaited(struct event_point point, CUstream handle) {
   streams_await_pause();
   if (stream && !point.stream && session_recording()) {
     stream->after_blind_wait = HEADER.sequence + 1;
+    blocker_queued(stream, stream->after_blind_wait); /* The event may be another process's. */
     journal_add((struct ff_journal){.kind = FF_BLIND_WAIT, .address = stream->shared->id}, NULL);
   } else if (stream && stream != point.stream && session_recording()) {
     struct ff_record wait = {.kind = FF_WAIT, .subject = point.sequence, .number = point.stream_id};
     record_close(stream, record_open(stream, wait), CU_OK);
+    if (point.stream->shared->id == point.stream_id) blockers_note_wait(stream, point.stream, point.sequence);
   }
   session_unlock();
 }

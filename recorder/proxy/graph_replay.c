@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "blockers.h"
 #include "graph_capture.h"
 #include "journal.h"
 #include "session.h"
@@ -13,6 +14,7 @@ struct replay {
   size_t size;
   uint64_t published;
   bool edited, slots_stale;
+  bool may_wait, was_blocker; /* The second is of its last launch. */
 };
 
 static struct table replays;
@@ -40,11 +42,23 @@ static struct ff_node describe_node(struct capture *capture, const struct shape_
   return described;
 }
 
+static bool may_wait(const struct shape *shape) {
+  for (const struct shape_node *node = shape->nodes; node < shape->nodes + shape->node_count; node++) {
+    const struct kernel *kernel = node->type == CU_NODE_KERNEL ? kernel_known(node->kernel.function) : NULL;
+    bool is_bookkeeping = node->type == CU_NODE_EMPTY || node->type == CU_NODE_RECORD_EVENT ||
+                          node->type == CU_NODE_MEM_ALLOC || node->type == CU_NODE_MEM_FREE;
+    bool is_transfer = node->type == CU_NODE_MEMCPY || node->type == CU_NODE_MEMSET;
+    if (kernel ? kernel->is_blocker : !is_transfer && !is_bookkeeping) return true;
+  }
+  return !shape->node_count; /* It could not be read. */
+}
+
 static void describe(struct replay *replay, const struct shape *shape) {
   free(replay->description);
   replay->description = NULL;
   replay->published = 0;
   replay->edited = false;
+  replay->may_wait = may_wait(shape);
   if (session_recording()) journal_add((struct ff_journal){.kind = FF_INSTANTIATED}, NULL);
   struct capture *capture = shape->node_count ? capture_find(shape->graph) : NULL;
   struct ff_graph head = {shape->node_count, shape->edge_count};
@@ -113,12 +127,28 @@ struct plan replay_plan(CUgraphExec graph) {
   return plan;
 }
 
+bool replay_may_wait(CUgraphExec graph) {
+  const struct replay *replay = TABLE_POINTER(&replays, graph);
+  return !replay || replay->may_wait || replay->edited;
+}
+
+/* No reset could be queued behind a blocker. Once that has finished, the host can do it. */
+static void reset_after_blocker(struct replay *replay) {
+  if (replay->was_blocker && !blockers_pending()) {
+    for (size_t i = 0; i < replay->plan.slot_count; i++)
+      __atomic_store_n(&session.shared->slots[replay->plan.slots[i]], 0, __ATOMIC_SEQ_CST);
+    replay->slots_stale = false;
+  }
+  replay->was_blocker = false;
+}
+
 ASIDE void replay_describe(CUgraphExec graph, struct ff_record *record) {
   struct replay *replay = TABLE_POINTER(&replays, graph);
   if (!replay) return;
   if (replay->description && !arena_is_fresh(&session.names, replay->published))
     replay->published = ARENA_ADD(&session.names, FF_GRAPH_SHAPE, {replay->description, replay->size});
   record->subject = replay->published;
+  reset_after_blocker(replay);
   record->flags |= (replay->edited ? FF_EDITED : 0) | (replay->slots_stale ? 0 : FF_INNER_MARKS);
   replay->slots_stale = true;
 }
@@ -127,6 +157,7 @@ ASIDE bool replay_finish(CUgraphExec graph, struct stream *stream, CUstream hand
   struct replay *replay = TABLE_POINTER(&replays, graph);
   if (!replay || !replay->plan.slot_count) return false;
   struct plan plan = replay->plan;
+  replay->was_blocker = blockers_matter() && replay_may_wait(graph);
   if (mark_replay(stream, handle, plan.slots, plan.slot_count) && (replay = TABLE_POINTER(&replays, graph)))
     replay->slots_stale = false;
   return true;

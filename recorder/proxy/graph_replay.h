@@ -11,6 +11,8 @@ void replay_edited(CUgraphExec graph);
 void replay_forget(CUgraphExec graph);
 struct plan replay_plan(CUgraphExec graph); /* borrowed, until the graph is destroyed */
 
+bool replay_may_wait(CUgraphExec graph); /* with the lock */
+
 /* With the lock, before and after a launch. replay_finish drops it, and is false for a graph without marks. */
 void replay_describe(CUgraphExec graph, struct ff_record *record);
 bool replay_finish(CUgraphExec graph, struct stream *stream, CUstream handle);

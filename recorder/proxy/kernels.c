@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "blockers.h"
 #include "driver.h"
 #include "session.h"
 
@@ -89,6 +90,8 @@ static bool complete(struct kernel *kernel, CUfunction function) {
   if (!kernel->name && !(kernel->name = strdup(given ? given : ""))) return false;
   kernel->function = function;
   kernel->risk = kernel_risk(kernel->name);
+  kernel->is_blocker = blockers_matter() && kernel_may_wait(kernel->name);
+  kernel->marking_risk = kernel->is_blocker && kernel->risk == FF_RISK_PLAIN ? FF_RISK_CUSTOM : kernel->risk;
   return true;
 }
 

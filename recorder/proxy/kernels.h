@@ -12,6 +12,8 @@ struct kernel {
   uint16_t parameter_count, parameter_bytes;
   bool has_gaps;           /* of more than a word, between its parameters */
   bool precedes_dependent; /* A programmatic dependent launch has followed it. */
+  bool is_blocker;
+  uint8_t marking_risk; /* `risk`, but never plain for a blocker, which thus costs the usual launch no test */
   struct parameter {
     uint16_t offset, size;
   } parameters[];
@@ -50,3 +52,4 @@ void kernel_was_named(CUfunction function, const char *name);
 void kernel_was_derived(CUfunction function, CUfunction from);
 
 enum ff_risk kernel_risk(const char *name);
+bool kernel_may_wait(const char *name); /* for anything but the GPU's own earlier work */

@@ -2,7 +2,8 @@
  *
  * A queue holds 1,020 launches, and a call waits when it is full. A mark takes a place too, so a job that queues work
  * behind something that waits for the host could wait for ever where it would not have without us. There is at most
- * one mark for each launch, so queues of twice the size hold as many of the job's launches as ever. */
+ * one mark for each launch, so queues of twice the size hold as many of the job's launches as ever. Where they can't be
+ * had, blockers.h applies. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,5 +1,6 @@
 #include "marks.h"
 
+#include "blockers.h"
 #include "budget.h"
 #include "driver.h"
 #include "faults.h"
@@ -21,13 +22,15 @@ static bool is_new_side_stream(const struct stream *stream) {
   return stream->launches <= FIRST_LAUNCHES && !(stream->shared->flags & FF_STREAM_LEGACY);
 }
 
-/* Where the queue could not be doubled, marks get a small share of it, unless the user has asked for them all. */
-static bool fits_in_queue(const struct stream *stream) {
-  if (stream_reached_mark(stream) || session.marks == FF_MARKS_ALL) return true;
-  if (launch_queue_is_doubled()) return stream->has_room;
-  if (stream_has_few_marks_queued(stream)) return true;
+static bool is_blocked(void) {
+  if (!blockers_pending()) return false;
   session_note(FF_SHORT_QUEUE);
-  return false;
+  return true;
+}
+
+static bool fits_in_queue(const struct stream *stream) {
+  if (!launch_queue_is_doubled()) return !is_blocked();
+  return stream->has_room || stream_reached_mark(stream) || session.marks == FF_MARKS_ALL;
 }
 
 /* With another thread inside a call on the stream, we can't know what a mark would come after. */
@@ -43,7 +46,6 @@ static uint64_t open_mark(struct stream *stream) {
   stream->unmarked = 0;
   stream->has_room = false;
   stream->shared->last_mark = record_open(stream, (struct ff_record){.kind = FF_MARK});
-  stream->recent_marks[stream->marks++ % RECENT_MARKS] = (uint32_t)stream->shared->last_mark;
   return stream->shared->last_mark;
 }
 
@@ -91,7 +93,7 @@ static ASIDE void weigh_before(struct stream *stream, CUstream handle, enum ff_r
   if (wanted && (handle != CU_STREAM_LEGACY || legacy_is_usable(stream))) place(stream, handle);
 }
 
-static ASIDE void weigh_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
+void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
   if (!can_mark(stream)) return;
   bool wanted = session.marks == FF_MARKS_ALL ||
                 (!precedes_dependent && risk != FF_RISK_PLAIN &&
@@ -106,9 +108,7 @@ void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool
   if (RARELY(!is_routine(risk) || ends_plain_run(stream))) weigh_before(stream, handle, risk, dependent);
 }
 
-void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent) {
-  if (RARELY(!is_routine(risk) || is_new_side_stream(stream))) weigh_after(stream, handle, risk, precedes_dependent);
-}
+bool mark_may_follow(const struct stream *stream, enum ff_risk risk) { return !is_routine(risk) || is_new_side_stream(stream); }
 
 void mark_boundary(struct stream *stream, CUstream handle) {
   if (can_mark(stream) && (session.marks == FF_MARKS_ALL || budget_spend(&budget, KEEP_BOUNDARY))) place(stream, handle);
@@ -118,7 +118,7 @@ void mark_step(struct stream *stream, CUstream handle, bool needed) {
   /* Their own, so that a job with many indexing kernels still has its steps counted. */
   static struct budget for_steps = {.interval = 250000, .reserve = 2048};
   static struct budget at_host_pace = {.interval = 100000000, .reserve = 128};
-  if (!stream->slots || stream->in_flight || stream->last_record == stream->shared->last_mark) return;
+  if (!stream->slots || stream->in_flight || stream->last_record == stream->shared->last_mark || is_blocked()) return;
   bool is_free = needed || session.marks == FF_MARKS_ALL || !stream_reached_mark(stream);
   if (session_recording() && budget_spend(is_free ? &for_steps : &at_host_pace, 0)) place(stream, handle);
 }

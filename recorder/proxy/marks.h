@@ -11,6 +11,7 @@
  * - A fork shares the ring. The child detaches.
  * - Two threads share a stream. The overlap is flagged, which widens the candidates.
  * - Stream handles are reused, and 32-bit marks wrap. Streams get our own numbers, and marks compare modulo 2^32.
+ * - A mark takes a place in the launch queue. See launch_queue.h and blockers.h.
  * - The driver refuses marks. The recorder goes on without them, and says so.
  *
  * All need the lock, and those that place a mark drop it meanwhile. */
@@ -23,6 +24,7 @@
 
 /* Around a launch. `dependent` is for a programmatic dependent launch, whose overlap a mark would end. */
 void mark_before(struct stream *stream, CUstream handle, enum ff_risk risk, bool dependent);
+bool mark_may_follow(const struct stream *stream, enum ff_risk risk); /* If not, mark_after need not be called. */
 void mark_after(struct stream *stream, CUstream handle, enum ff_risk risk, bool precedes_dependent);
 
 /* Where other streams or the host may come to depend on this one, or where it ends. */

@@ -37,11 +37,6 @@ bool stream_reached_mark(const struct stream *stream) {
   return __atomic_load_n(&session.shared->slots[stream->index], __ATOMIC_RELAXED) == (uint32_t)stream->shared->last_mark;
 }
 
-bool stream_has_few_marks_queued(const struct stream *stream) {
-  uint32_t written = __atomic_load_n(&session.shared->slots[stream->index], __ATOMIC_RELAXED);
-  return stream->marks < RECENT_MARKS || (int32_t)(written - stream->recent_marks[stream->marks % RECENT_MARKS]) >= 0;
-}
-
 /* A slot can pass to another stream only when no mark is still on its way to it. */
 static bool is_idle(const struct stream *stream) {
   return !stream->in_flight && (stream_reached_mark(stream) || stream->shared->synced >= stream->shared->last_mark);
@@ -70,7 +65,7 @@ static struct stream *claim(void) {
   if (HEADER.streams < FF_STREAMS) return &streams[HEADER.streams++];
   for (uint32_t tries = 0; tries < 2 * FF_STREAMS; tries++) {
     struct stream *stream = &streams[next_victim++ % FF_STREAMS];
-    if (!is_idle(stream) || (stream->key && tries < FF_STREAMS)) continue; /* retired ones first */
+    if (!is_idle(stream) || stream->blocker || (stream->key && tries < FF_STREAMS)) continue; /* retired ones first */
     stream_retire(stream);
     return stream;
   }

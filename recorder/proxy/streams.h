@@ -6,8 +6,6 @@
 #include "format.h"
 #include <stdbool.h>
 
-#define RECENT_MARKS 32u
-
 struct stream {
   _Alignas(64) struct ff_stream *shared; /* All that a launch needs is in one cache line. */
   uint64_t key;      /* 0 once retired */
@@ -20,7 +18,13 @@ struct stream {
   CUfunction last_function;
   bool has_room; /* Since its last mark, a launch has taken a place in the driver's queue, and so earned one. */
   uint64_t after_blind_wait; /* the first sequence after its newest wait that has no record */
-  uint32_t marks, recent_marks[RECENT_MARKS]; /* how many it has had, and the sequences of the last */
+  uint64_t blocker;          /* the sequence of its newest, or 0 once that has finished: see blockers.h */
+  struct stream *next_blocked;
+  struct follower {
+    struct stream *stream; /* the last to wait for this one */
+    uint32_t id;
+    uint64_t awaits, from; /* this stream's sequence, and that of the wait */
+  } follower;
 };
 
 /* Tells apart the default streams of each context and thread. */
@@ -34,8 +38,6 @@ struct stream *stream_of_unknown_work(struct context context);
 
 /* Whether the GPU has written the stream's newest mark. */
 bool stream_reached_mark(const struct stream *stream);
-/* Whether fewer than RECENT_MARKS are on their way. */
-bool stream_has_few_marks_queued(const struct stream *stream);
 
 /* What the context has queued that is not known to be done: nothing, only what a mark will tell the end of, or more. */
 enum backlog { BACKLOG_NONE, BACKLOG_MARKED, BACKLOG_UNMARKED };

@@ -1,5 +1,6 @@
 #include "work.h"
 
+#include "blockers.h"
 #include "faults.h"
 #include "graph_capture.h"
 #include "images.h"
@@ -29,7 +30,7 @@ void mark_tail(CUstream handle) {
 
 static void learn_risk(const struct work *work, struct progress *progress) {
   const struct kernel *kernel = USUALLY(work->kind == FF_KERNEL) ? kernel_find(work->call.function) : NULL;
-  progress->risk = USUALLY(kernel) ? kernel->risk : work_is_transfer(work) && !work->risky ? FF_RISK_PLAIN : FF_RISK_CUSTOM;
+  progress->risk = USUALLY(kernel) ? kernel->marking_risk : work_is_transfer(work) && !work->risky ? FF_RISK_PLAIN : FF_RISK_CUSTOM;
   progress->precedes_dependent = kernel && kernel->precedes_dependent;
 }
 
@@ -115,12 +116,22 @@ HOT ASIDE void work_begin(const struct work *work, struct progress *progress) {
   session_unlock();
 }
 
+static bool may_wait(const struct work *work) {
+  if (work->kind != FF_KERNEL) return work->kind == FF_GRAPH ? replay_may_wait(work->graph) : work->risky;
+  const struct kernel *kernel = kernel_known(work->call.function);
+  return !kernel || kernel->is_blocker;
+}
+
+static ASIDE void follow(const struct work *work, const struct progress *progress) {
+  if (blockers_matter() && may_wait(work)) blocker_queued(progress->stream, progress->sequence);
+  if (work->kind != FF_GRAPH || !replay_finish(work->graph, progress->stream, progress->handle))
+    mark_after(progress->stream, progress->handle, progress->risk, progress->precedes_dependent);
+}
+
 static void close_record(const struct work *work, const struct progress *progress, CUresult result) {
   session_lock();
   record_close(progress->stream, progress->sequence, result);
-  if (USUALLY(result == CU_OK) &&
-      !(RARELY(work->kind == FF_GRAPH) && replay_finish(work->graph, progress->stream, progress->handle)))
-    mark_after(progress->stream, progress->handle, progress->risk, progress->precedes_dependent);
+  if (RARELY(mark_may_follow(progress->stream, progress->risk)) && result == CU_OK) follow(work, progress);
   prefetch_details();
   session_unlock();
 }
@@ -154,6 +165,7 @@ COLD struct progress work_begin_unknown(const char *call) {
                                .stack = stack_store(&origin.stack, &session.names), .number = ++HEADER.launches};
     stream_catch_up(progress.stream);
     progress.sequence = progress.stream->shared->last_work = record_open(progress.stream, record);
+    blocker_queued(progress.stream, progress.sequence);
   }
   session_unlock();
   if (!progress.sequence && session_recording()) session_note(FF_LOST_LAUNCHES);

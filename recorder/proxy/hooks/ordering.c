@@ -1,4 +1,5 @@
 /* The job's own synchronisations and events, which show for free what has finished. */
+#include "blockers.h"
 #include "events.h"
 #include "faults.h"
 #include "marks.h"
@@ -12,6 +13,36 @@ static uint64_t settled_now(void) {
   uint64_t sequence = records_settled();
   session_unlock();
   return sequence;
+}
+
+struct host_wait {
+  uint64_t settled, record;
+  struct stream *stream;
+};
+
+/* Behind a blocker no mark can tell an endless kernel from an idle job. A record does: the stream waits for itself. */
+static struct host_wait host_wait_begin(CUstream handle) {
+  mark_tail(handle);
+  struct host_wait wait = {.settled = settled_now()};
+  if (!wait.settled || !blockers_matter()) return wait;
+  uint64_t key = stream_key(handle);
+  session_lock();
+  struct stream *stream = blockers_pending() && session_recording() ? stream_known(key) : NULL;
+  if (stream && stream->shared->synced < stream->shared->last_work) {
+    struct ff_record record = {.kind = FF_WAIT, .subject = stream->last_record, .number = stream->shared->id};
+    wait.record = record_open(wait.stream = stream, record);
+    wait.settled += wait.record == wait.settled + 1;
+  }
+  session_unlock();
+  return wait;
+}
+
+static CUresult host_wait_end(struct host_wait wait, CUresult result) {
+  if (!wait.record) return result;
+  session_lock();
+  record_close(wait.stream, wait.record, CU_OK);
+  session_unlock();
+  return result;
 }
 
 static CUresult stream_drained(const struct hook *hook, CUstream stream, uint64_t sequence, CUresult result) {
@@ -38,8 +69,8 @@ static CUresult context_drained(const struct hook *hook, CUcontext context, uint
 }
 
 STREAM_HOOK(cuStreamSynchronize, cuStreamSynchronize, 2000, (CUstream stream), USING_STREAM(stream);
-            mark_tail(hook_stream(hook, stream));
-            uint64_t sequence = settled_now(); return stream_drained(hook, stream, sequence, real(stream));)
+            struct host_wait wait = host_wait_begin(hook_stream(hook, stream));
+            return stream_drained(hook, stream, wait.settled, host_wait_end(wait, real(stream)));)
 
 STREAM_HOOK(cuStreamQuery, cuStreamQuery, 2000, (CUstream stream), USING_STREAM(stream); uint64_t sequence = settled_now();
             return stream_drained(hook, stream, sequence, real(stream));)
@@ -49,11 +80,12 @@ HOOK_TWINS(cuMemcpyDtoH_v2, _ptds, cuMemcpyDtoH, 3020, (WORDS_3), uint64_t seque
            return stream_drained(hook, NULL, sequence, real(PASS_3));)
 
 /* Only the default stream gets a mark here: another thread may be destroying any other. */
-HOOK(cuCtxSynchronize, cuCtxSynchronize, 2000, false, (void), mark_tail(CU_STREAM_LEGACY);
-     uint64_t sequence = settled_now(); return context_drained(hook, NULL, sequence, real());)
+HOOK(cuCtxSynchronize, cuCtxSynchronize, 2000, false, (void), struct host_wait wait = host_wait_begin(CU_STREAM_LEGACY);
+     return context_drained(hook, NULL, wait.settled, host_wait_end(wait, real()));)
 
-HOOK(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, false, (CUcontext context), mark_tail(CU_STREAM_LEGACY);
-     uint64_t sequence = settled_now(); return context_drained(hook, context, sequence, real(context));)
+HOOK(cuCtxSynchronize_v2, cuCtxSynchronize, 13000, false, (CUcontext context),
+     struct host_wait wait = host_wait_begin(CU_STREAM_LEGACY);
+     return context_drained(hook, context, wait.settled, host_wait_end(wait, real(context)));)
 
 static CUresult recorded(const struct hook *hook, struct event_point point, CUstream stream, CUresult result) {
   if (result == CU_OK) event_recorded(point), WHEN_CHECKING_MEMORY(order_recorded(point.event, hook_stream(hook, stream)));

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 
+import pytest
 from recorder.harness import eventually
 from sources.ranks.jobs import HURRIED, assert_healthy_for, next_round
 
@@ -19,8 +20,10 @@ def start(bench, script, *options, **settings):
     return bench.spawn([*HURRIED, "run", "--dir", bench.recording, *options, "--", *bench.job(script)], **settings)
 
 
-def test_an_endless_kernel_is_named(bench):
-    result = bench.finish(start(bench, SPIN + "    gpu.synchronize()", "--hang-after", "1", "--on-hang", "kill"))
+@pytest.mark.parametrize("variant", ["current", "12.2"])
+def test_an_endless_kernel_is_named(bench, variant):
+    options = "--hang-after", "1", "--on-hang", "kill"
+    result = bench.finish(start(bench, SPIN + "    gpu.synchronize()", *options, variant=variant))
     assert (result.code, result.finding["cause"], result.finding["confidence"]) == (-15, "kernel-hang", "likely")
     assert result.suspects[0] == "FAULT" and result.launches[0]["kernel"] == "spin_kernel"
 

@@ -20,7 +20,7 @@ CUresult mem_op(Op *op, unsigned count, const CUstreamBatchMemOpParams *operatio
     }
     size_t size = count * sizeof *operations;
     *op = (Op){.type = NODE_MEM_OP, .data = duplicate(operations, size), .size = size};
-    counters.marks_queued += count;
+    counters.marks_queued += is_wait(operations) ? 0 : count;
     return OK;
 }
 

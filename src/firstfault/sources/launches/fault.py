@@ -183,7 +183,10 @@ def _limits(recording: Recording, fault: DriverError, narrowed: Narrowed) -> Ite
         shown = f" (the first {_LISTED} are listed)" if count > _LISTED else ""
         yield f"Any of {count:,} launches can have faulted{shown}. `--marks all` narrows that to one on each stream."
         if Condition.SHORT_QUEUE in recording.conditions:
-            yield "Some progress marks were left out: the driver's launch queue could not be enlarged to hold them."
+            yield (
+                "The driver's launch queue could not be enlarged (that takes CUDA 12.6), so no progress marks were put "
+                "behind collectives and the job's own kernels: there they could hang a job that fills the queue."
+            )
     elif fault.code != ASSERT:
         yield "It faulted here; an earlier kernel may have written the bad pointer or index that it used."
     if narrowed.unread:

@@ -55,7 +55,8 @@ def _state_of(run: Iterator[Record], finished: Mapping[int, int], is_collective:
     """None for a stream that another holds back."""
     state: State | None = None
     for record in run:
-        if record.kind == Kind.WAIT and finished.get(record.number, record.subject) < record.subject:
+        waits_for_another = record.kind == Kind.WAIT and record.number != record.stream
+        if waits_for_another and finished.get(record.number, record.subject) < record.subject:
             return None
         if record.kind == Kind.KERNEL and is_collective(record.subject):
             return "waiting"
