@@ -2,7 +2,6 @@
 #include <dlfcn.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
 #include <unistd.h>
 
 #include "inheritance.h"
@@ -32,7 +31,7 @@ __attribute__((constructor)) static void find_next(void) {
 
 static int execute(const char *program, bool searches, char *const *arguments, char *const *environment) {
   find_next();
-  return (searches ? next_execvpe : next_execve)(program, arguments, INHERITED(program, searches, environment));
+  return (searches ? next_execvpe : next_execve)(program, arguments, INHERITED(environment));
 }
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[]) { return execute(path, false, argv, envp); }
@@ -41,10 +40,8 @@ EXPORT int execv(const char *path, char *const argv[]) { return execute(path, fa
 EXPORT int execvp(const char *file, char *const argv[]) { return execute(file, true, argv, environ); }
 
 EXPORT int fexecve(int file, char *const argv[], char *const envp[]) {
-  char path[32]; /* This allocates nothing, and so is safe after a fork. */
-  snprintf(path, sizeof path, "/proc/self/fd/%d", file);
   find_next();
-  return next_fexecve(file, argv, INHERITED(path, false, envp));
+  return next_fexecve(file, argv, INHERITED(envp));
 }
 
 static int execute_list(const char *program, bool searches, bool has_environment, const char *first, va_list rest) {
@@ -70,11 +67,11 @@ LIST_FORM(execl, false, false)
 LIST_FORM(execlp, true, false)
 LIST_FORM(execle, false, true)
 
-#define SPAWN_FORM(name, next, searches)                                                       \
+#define SPAWN_FORM(name, next)                                                                 \
   EXPORT int name(pid_t *pid, const char *program, const posix_spawn_file_actions_t *actions,  \
                   const posix_spawnattr_t *attributes, char *const argv[], char *const envp[]) { \
     find_next();                                                                               \
-    return next(pid, program, actions, attributes, argv, INHERITED(program, searches, envp));  \
+    return next(pid, program, actions, attributes, argv, INHERITED(envp));                     \
   }
-SPAWN_FORM(posix_spawn, next_spawn, false)
-SPAWN_FORM(posix_spawnp, next_spawnp, true)
+SPAWN_FORM(posix_spawn, next_spawn)
+SPAWN_FORM(posix_spawnp, next_spawnp)

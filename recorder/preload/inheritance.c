@@ -1,12 +1,6 @@
 #include "inheritance.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "self.h"
@@ -31,38 +25,10 @@ static const char *find_entry(const char *list, const char *separators, const ch
 
 static const char *find_preload(const char *list) { return find_entry(list, ": ", FF_PRELOAD, strlen(FF_PRELOAD)); }
 
-/* An older libc has no symbol for stat. */
-static bool is_program(const char *path, struct stat *status) {
-  return !syscall(SYS_newfstatat, AT_FDCWD, path, status, 0) && S_ISREG(status->st_mode) && !access(path, X_OK);
-}
-
-static bool grants_privileges(const char *path, const struct stat *status) {
-  return (status->st_mode & S_ISUID && status->st_uid != getuid()) ||
-         (status->st_mode & S_ISGID && status->st_gid != getgid()) ||
-         (getuid() && getxattr(path, "security.capability", NULL, 0) > 0);
-}
-
-/* The loader of a program such as sudo refuses any preload, aloud. */
-static bool runs_privileged(const char *program, bool searches) {
-  struct stat status;
-  if (geteuid() != getuid() || getegid() != getgid()) return true;
-  if (!searches || strchr(program, '/')) return is_program(program, &status) && grants_privileges(program, &status);
-  const char *folders = getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
-  if (strlen(program) > NAME_MAX) return false;
-  char *path = alloca(strnlen(folders, PATH_MAX) + strlen(program) + 2);
-  for (size_t length;; folders += length + 1) {
-    if ((length = strcspn(folders, ":")) < PATH_MAX) {
-      strcpy(stpcpy(mempcpy(path, folders, length), length ? "/" : ""), program);
-      if (is_program(path, &status)) return grants_privileges(path, &status);
-    }
-    if (!folders[length]) return false;
-  }
-}
-
-struct inheritance inheritance_plan(const char *program, bool searches, char *const *given) {
+struct inheritance inheritance_plan(char *const *given) {
   struct inheritance plan = {.given = given};
   bool is_watched = false;
-  if (!program || !given || !self.folder_length) return plan;
+  if (!given || !self.folder_length) return plan;
   for (; given[plan.count]; plan.count++) {
     const char *entry = given[plan.count];
     if (value_of(entry, PRELOAD)) plan.preload = value_of(entry, PRELOAD);
@@ -71,7 +37,7 @@ struct inheritance inheritance_plan(const char *program, bool searches, char *co
   }
   int saved_errno = errno;
   bool is_listed = find_preload(plan.preload);
-  bool can_load = !access(self.path, R_OK) && !runs_privileged(program, searches); /* A chroot may hide the file. */
+  bool can_load = !access(self.path, R_OK); /* A chroot may hide the file. */
   errno = saved_errno;
   plan.drops_preload = is_listed && !can_load;
   plan.adds_preload = is_watched && can_load && !is_listed;

@@ -16,13 +16,12 @@ struct inheritance {
   size_t room; /* 0 if nothing changes */
 };
 
-/* `searches`: whether a `program` without a slash is looked for on PATH. */
-struct inheritance inheritance_plan(const char *program, bool searches, char *const *given);
+struct inheritance inheritance_plan(char *const *given);
 char *const *inheritance_build(const struct inheritance *plan, void *room);
 
 /* The result lives on the caller's stack. */
-#define INHERITED(program, searches, variables)                               \
-  __extension__({                                                             \
-    struct inheritance plan = inheritance_plan(program, searches, variables); \
-    plan.room ? inheritance_build(&plan, alloca(plan.room)) : plan.given;     \
+#define INHERITED(variables)                                              \
+  __extension__({                                                         \
+    struct inheritance plan = inheritance_plan(variables);                \
+    plan.room ? inheritance_build(&plan, alloca(plan.room)) : plan.given; \
   })

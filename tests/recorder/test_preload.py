@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from recorder.harness import GATHER, missing
 
-from firstfault.agent.proxy import PRELOAD
+from firstfault.agent.proxy import PRELOAD, PRELOAD_LINK
 from firstfault.watcher.environment import library_folder, recording_environment
 
 FOLDER = str(library_folder({}))
@@ -46,30 +46,40 @@ def test_a_32_bit_program():
 
 def test_variables_that_the_job_replaces_get_our_entries_back(bench):
     printed = watched([bench.compile("starter.c"), shutil.which("printenv"), "printenv"])
-    assert printed == f"libm.so.6:{PRELOAD}\n/theirs:{FOLDER}\n" * WAYS_TO_START
+    assert printed == f"libm.so.6:{PRELOAD_LINK}\n/theirs:{FOLDER}\n" * WAYS_TO_START
 
 
 @pytest.mark.parametrize("shell", ["sh", "bash"])
 def test_a_script_sees_the_variables_as_they_were_and_its_programs_get_ours(shell):
     script = 'echo "${LD_PRELOAD-unset} ${LD_LIBRARY_PATH-unset}"; printenv LD_PRELOAD'
-    assert watched([shell, "-c", script]) == f"unset unset\n{PRELOAD}\n"
-    assert watched([shell, "-c", script], LD_LIBRARY_PATH=f"/theirs:{FOLDER}") == f"unset /theirs\n{PRELOAD}\n"
+    assert watched([shell, "-c", script]) == f"unset unset\n{PRELOAD_LINK}\n"
+    assert watched([shell, "-c", script], LD_LIBRARY_PATH=f"/theirs:{FOLDER}") == f"unset /theirs\n{PRELOAD_LINK}\n"
 
 
 def test_an_environment_that_the_job_empties_stays_empty():
     assert watched(["env", "-i", "env"]) == ""
 
 
-def test_a_privileged_program_is_not_offered_the_library(bench):
-    """Its loader would complain on stderr."""
+def test_a_privileged_program_says_nothing_whoever_starts_it(bench):
+    """This Python doesn't have the library, so it passes the variables on as a static launcher does."""
     program = Path(shutil.copy(shutil.which("printenv"), bench.folder / "privileged"))
     groups = [65534] if os.getuid() == 0 else [group for group in os.getgroups() if group != os.getgid()]
     if not groups:
         pytest.skip("this user has only one group")
     os.chown(program, -1, groups[0])
     program.chmod(0o2755)
-    watched([bench.compile("starter.c"), PRELOAD, program, program.name], PATH=f"/nowhere::{bench.folder}")
-    assert "ld.so" not in bench.run([program.name, "HOME"], PATH=bench.folder).stderr
+    assert watched([program, "FIRSTFAULT_WATCHER"]) == "nobody\n"
+
+
+@pytest.mark.parametrize("has_cache", [True, False])
+def test_where_the_installation_takes_no_link_it_is_made_elsewhere(bench, has_cache):
+    libraries = shutil.copytree(FOLDER, bench.folder / "lib", ignore=lambda *_: [PRELOAD_LINK])
+    (libraries / PRELOAD_LINK).mkdir()
+    cache = bench.folder / "cache" if has_cache else libraries / PRELOAD
+    program = bench.compile("linked.c", bench.driver())
+    bench.run([program], FIRSTFAULT_LIBRARIES=libraries, XDG_CACHE_HOME=cache).assert_exact()
+    assert len(list(bench.folder.glob(f"cache/firstfault/*/{PRELOAD_LINK}"))) == has_cache
+    assert not list(bench.recording.rglob(PRELOAD_LINK))
 
 
 def test_a_job_that_replaces_its_preloads_is_recorded(bench):
@@ -86,6 +96,6 @@ def test_the_jobs_own_settings_stay_in_force_also_under_a_second_run():
     environment = {"LD_PRELOAD": "liba.so libb.so", "LD_LIBRARY_PATH": ":/a", "ASAN_OPTIONS": "detect_leaks=0"}
     for _ in range(2):
         environment = recording_environment(environment, "nobody", "off")
-    assert environment["LD_PRELOAD"] == f"liba.so libb.so:{PRELOAD}"
+    assert environment["LD_PRELOAD"] == f"liba.so libb.so:{PRELOAD_LINK}"
     assert environment["LD_LIBRARY_PATH"] == f":/a:{FOLDER}"
     assert environment["ASAN_OPTIONS"] == "verify_asan_link_order=0:detect_leaks=0"

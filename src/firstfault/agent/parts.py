@@ -4,7 +4,7 @@ import os
 
 from .guard import guarded
 from .imports import plugin_after
-from .proxy import PRELOAD
+from .proxy import PRELOAD_LINK
 
 _CHECKPOINT_WRITERS = (
     "torch",
@@ -47,9 +47,9 @@ def _load_proxy() -> None:
 
     Apptainer, for one, replaces the library path out of that library's sight, and keeps the other variables.
     """
-    proxy = os.environ["FIRSTFAULT_PROXY"]
-    on_the_path = os.path.dirname(proxy) in os.environ.get("LD_LIBRARY_PATH", "").split(":")
-    if not on_the_path or PRELOAD not in os.environ.get("LD_PRELOAD", ""):
+    folders = reversed(os.environ.get("LD_LIBRARY_PATH", "").split(":"))
+    on_the_path = any(os.path.exists(f"{folder}/{PRELOAD_LINK}") for folder in folders)
+    if not on_the_path or PRELOAD_LINK not in os.environ.get("LD_PRELOAD", ""):
         import ctypes
 
-        ctypes.CDLL(proxy, os.RTLD_GLOBAL)
+        ctypes.CDLL(os.environ["FIRSTFAULT_PROXY"], os.RTLD_GLOBAL)

@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     import ctypes
 
 PROXY, PRELOAD = "libfirstfault_proxy.so", "libutil.so.01"
-"""recorder/proxy/names.h explains the second."""
+PRELOAD_LINK = "libutil.so." + "1".zfill(244)
+"""The name in `LD_PRELOAD`, which recorder/proxy/names.h explains."""
 
 
 def proxy() -> ctypes.CDLL:

@@ -17,6 +17,8 @@ from firstfault.runs.sharing import everything_in, share
 
 DEFAULT_PARENT = "firstfault-runs"
 REPORT, PAGE = "report.json", "report.html"
+LINKS = ".lib"
+"""A folder of links to the recorder, while the job runs, if they could go nowhere else."""
 _BESIDE = "firstfault-"
 REPORT_NAMES = (REPORT, PAGE, _BESIDE + REPORT, _BESIDE + PAGE)
 _OUR_REPORT = re.compile(

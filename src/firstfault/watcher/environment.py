@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
-import re
-import shutil
-import stat
 import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
 import firstfault
-from firstfault.agent.proxy import PRELOAD, PROXY
+from firstfault.agent.proxy import PRELOAD, PRELOAD_LINK, PROXY
+from firstfault.watcher.preload_link import linked_folder
 
 DRIVER_LOGS = "FIRSTFAULT_DRIVER_LOGS"
 
@@ -37,10 +34,12 @@ def library_folder(environment: Mapping[str, str]) -> Path:
     raise RecorderMissing("this installation has no recorder; reinstall firstfault with a C compiler present")
 
 
-def recording_environment(original: Mapping[str, str], watcher: str, marks: str) -> dict[str, str]:
+def recording_environment(
+    original: Mapping[str, str], watcher: str, marks: str, spare: Path | None = None
+) -> dict[str, str]:
     """`original`, plus what loads the recorder and the agent. Where the first can't load, the agent loads the proxy."""
     folder, agent = library_folder(original), str(Path(__file__).parents[1] / "agent" / "site")
-    environment = {**original, **_preloading(original, folder)}
+    environment = {**original, **_preloading(original, folder, spare)}
     environment.pop(DRIVER_LOGS, None)  # It names the folder of a watcher further up.
     if agent not in (theirs := _entries(original, "PYTHONPATH")):
         environment["PYTHONPATH"] = ":".join([agent, *theirs])
@@ -48,33 +47,18 @@ def recording_environment(original: Mapping[str, str], watcher: str, marks: str)
     return environment | own
 
 
-def spare_if_privileged(environment: dict[str, str], program: str) -> None:
-    """The loader of a program such as sudo refuses any preload, aloud. The library spares those that the job starts."""
-    preloads = _entries(environment, "LD_PRELOAD")
-    if PRELOAD not in preloads or not (path := shutil.which(program, path=environment.get("PATH"))):
-        return
-    with contextlib.suppress(OSError):
-        status = os.stat(path)
-        if (
-            (status.st_mode & stat.S_ISUID and status.st_uid != os.getuid())
-            or (status.st_mode & stat.S_ISGID and status.st_gid != os.getgid())
-            or (os.getuid() and os.getxattr(path, "security.capability"))
-        ):
-            environment["LD_PRELOAD"] = ":".join(each for each in preloads if each != PRELOAD)
-
-
 def _entries(environment: Mapping[str, str], name: str) -> list[str]:
     """An empty entry means the working directory, but an empty variable has none."""
     return environment[name].split(":") if environment.get(name) else []
 
 
-def _preloading(original: Mapping[str, str], folder: Path) -> dict[str, str]:
-    if re.search(r"[:;]", str(folder)) or not (folder / PRELOAD).is_file():
+def _preloading(original: Mapping[str, str], libraries: Path, spare: Path | None) -> dict[str, str]:
+    if not (libraries / PRELOAD).is_file() or not (folder := linked_folder(libraries, original, spare)):
         return {}
     # Under another `firstfault run`, this one's library takes over.
-    folders = [each for each in _entries(original, "LD_LIBRARY_PATH") if not os.path.isfile(f"{each}/{PRELOAD}")]
-    preloads = [each for each in _entries(original, "LD_PRELOAD") if each != PRELOAD]
-    changes = {"LD_LIBRARY_PATH": ":".join([*folders, str(folder)]), "LD_PRELOAD": ":".join([*preloads, PRELOAD])}
+    folders = [each for each in _entries(original, "LD_LIBRARY_PATH") if not os.path.isfile(f"{each}/{PRELOAD_LINK}")]
+    preloads = [each for each in _entries(original, "LD_PRELOAD") if each != PRELOAD_LINK]
+    changes = {"LD_LIBRARY_PATH": ":".join([*folders, str(folder)]), "LD_PRELOAD": ":".join([*preloads, PRELOAD_LINK])}
     # The library tells AddressSanitizer this too, but a program's own default options replace the library's.
     if _ANY_ORDER not in original.get("ASAN_OPTIONS", ""):
         changes["ASAN_OPTIONS"] = ":".join([_ANY_ORDER, *_entries(original, "ASAN_OPTIONS")])
@@ -86,7 +70,7 @@ def _preload_works(folder: Path) -> bool:
     try:
         trial = subprocess.run(
             ["/bin/sh", "-c", ":"],
-            env={"LD_LIBRARY_PATH": str(folder), "LD_PRELOAD": PRELOAD},
+            env={"LD_LIBRARY_PATH": str(folder), "LD_PRELOAD": PRELOAD_LINK},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=_TRIAL_SECONDS,
@@ -95,4 +79,4 @@ def _preload_works(folder: Path) -> bool:
         return True
     except (OSError, subprocess.SubprocessError):
         return False
-    return trial.returncode == 0 and PRELOAD.encode() not in trial.stderr
+    return trial.returncode == 0 and PRELOAD_LINK.encode() not in trial.stderr

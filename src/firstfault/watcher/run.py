@@ -6,7 +6,6 @@ import time
 from collections.abc import Sequence
 
 from firstfault.core.options import Options
-from firstfault.watcher.environment import spare_if_privileged
 from firstfault.watcher.job import Ending, Job, original_environment
 from firstfault.watcher.setup import Setup
 
@@ -17,7 +16,6 @@ def run(command: Sequence[str], *, directory: str | None, options: Options) -> E
     """Run `command` to its end, reporting on stderr. Call it once, on the main thread."""
     setup = Setup(command, time.time(), directory, options, original_environment())
     folder, state = setup.folder, setup.missing or "recorded"
-    spare_if_privileged(setup.environment, command[0])
     job = Job(command, setup.environment, output_dir=folder.own)
     _logger.debug("started the job as process %s, with its evidence in %s; %s", job.pid, folder.own, state)
     if not job.pid:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from firstfault.core.options import Options
 from firstfault.recording.channel import Listener
-from firstfault.runs.folder import Folder
+from firstfault.runs.folder import LINKS, Folder
 from firstfault.sources import all_sources, left_out
 from firstfault.watcher.environment import RecorderMissing, recording_environment
 
@@ -26,7 +26,9 @@ class Setup:
         """The sentence on what could not be set up."""
         try:
             self.listener = Listener()
-            self.environment = recording_environment(original, self.listener.name, options.marks)
+            self.environment = recording_environment(
+                original, self.listener.name, options.marks, self.folder.file(LINKS)
+            )
         except (RecorderMissing, OSError) as error:
             self.missing = f"GPU work is not recorded: {error}."
             return

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import shutil
 import signal
 import threading
 import time
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 from firstfault.core.log import logged
 from firstfault.core.run import Run
 from firstfault.core.wording import signal_name
+from firstfault.runs.folder import LINKS
 from firstfault.runs.signal_files import ENDED, Requests
 from firstfault.sources import all_sources, left_out
 from firstfault.sources.observer import LiveJob
@@ -71,6 +73,8 @@ class Watch:
         self._ended.set()
         if collector := self._evidence.collector:
             collector.stop()
+        if links := self._folder.file(LINKS):
+            shutil.rmtree(links, ignore_errors=True)
         self._evidence.change(
             exit_code=ending.code,
             signal=ending.signal,

@@ -16,7 +16,6 @@ int main(int argc, char **argv) {
     char *words[] = {WORDS};
     pid_t child;
     setenv("LD_PRELOAD", "libm.so.6", 1), setenv("LD_LIBRARY_PATH", "/theirs", 1);
-    if (argc > 3) setenv("LD_PRELOAD", argv[1], 1);
     FORKED(execve(path, words, environ));
     FORKED(execv(path, words));
     FORKED(execvp(name, words));
