@@ -15,7 +15,7 @@ from recorder.harness import ROOT
 
 from firstfault.core.report import Finding, Launch, Note, Value
 from firstfault.integrations.note_values import LINE_LIMIT, encode
-from firstfault.recording.job_notes import parse_noted
+from firstfault.recording.decoder import parse_noted
 from firstfault.sources.launches.note_remarks import remarks_on
 
 
@@ -134,12 +134,12 @@ def test_values(value, expected):
 def test_any_list_fits_a_line_and_can_be_read(name, items, repeats):
     line = encode(name, items * repeats)
     assert len(line) <= LINE_LIMIT
-    assert len(parse_noted(line)) == 1
+    assert len(tuple(parse_noted(line))) == 1
 
 
 @pytest.mark.parametrize("line", [b"", b"\xff", b"7", b'["a"]', b"[1,2]", b'["a",{}]', b'["a",[[]]]', b"[" * 9000])
 def test_a_damaged_line_costs_only_itself(line):
-    assert parse_noted(line + b'\n["step",3]\n') == (Note("step", 3),)
+    assert tuple(parse_noted(line + b'\n["step",3]\n')) == (Note("step", 3),)
 
 
 def remarks(*launches, values=()):

@@ -139,7 +139,7 @@ def test_the_recording_survives_the_watcher(bench):
 
 def test_killing_everything_loses_only_the_last_seconds(bench):
     def launches_on_disk():
-        return sum(read_recording(str(path)).launches for path in bench.recording.rglob("*.ffrec"))
+        return sum(read_recording(str(path)).header.launches for path in bench.recording.rglob("*.ffrec"))
 
     job = bench.start("add(), wait_for_test(), add(), spin(0), wait_for_test()")
     job.stdout.readline()

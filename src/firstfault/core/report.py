@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -16,6 +14,7 @@ from firstfault.core.memory_history import MemoryHistory
 from firstfault.core.processes import ProcessState
 from firstfault.core.progress import Progress
 from firstfault.core.replays import Replayed
+from firstfault.core.typed import to_plain
 
 SCHEMA_VERSION = 1
 
@@ -265,14 +264,4 @@ class Report:
 
     def to_dict(self) -> dict[str, Any]:
         """The JSON form, as plain dicts and lists."""
-        return {"schema": SCHEMA_VERSION, **_plain(self)}
-
-
-def _plain(item: object) -> Any:
-    if dataclasses.is_dataclass(item):
-        return {field.name: _plain(getattr(item, field.name)) for field in dataclasses.fields(item)}
-    if isinstance(item, tuple):
-        return [_plain(member) for member in item]
-    if isinstance(item, float) and not math.isfinite(item):
-        return str(item)
-    return item
+        return {"schema": SCHEMA_VERSION, **to_plain(self)}

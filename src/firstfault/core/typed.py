@@ -4,8 +4,10 @@ msgspec checks the types. The text is the standard library's business, because m
 lone surrogates of a path that is not UTF-8, and because a healthy run, which only writes, need not wait for the import.
 """
 
+import dataclasses
 import json
-from typing import TypeVar
+import math
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -13,6 +15,15 @@ T = TypeVar("T")
 def to_json(item: object) -> bytes:
     """One line of ASCII."""
     return json.dumps(item, default=_fields).encode()
+
+
+def to_plain(item: object) -> Any:
+    """Dataclasses and tuples as dicts and lists that any JSON reader takes: NaN and the infinities become text."""
+    if dataclasses.is_dataclass(item):
+        return {field.name: to_plain(getattr(item, field.name)) for field in dataclasses.fields(item)}
+    if isinstance(item, tuple):
+        return [to_plain(member) for member in item]
+    return str(item) if isinstance(item, float) and not math.isfinite(item) else item
 
 
 def from_json(shape: type[T], data: bytes | str) -> T:

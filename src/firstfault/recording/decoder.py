@@ -1,22 +1,24 @@
 """Follows a record's references to the kernel, stack, arguments and operator that it stands for."""
 
 import contextlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from struct import Struct
 
 from firstfault.core.report import Note
+from firstfault.core.typed import convert
 from firstfault.host.demangle import demangle
 from firstfault.recording import layout
 from firstfault.recording.arenas import Arena, Cursor, Missing
 from firstfault.recording.facts import Code, Kind, Node, Record, Stack, Work
-from firstfault.recording.job_notes import parse_noted
 from firstfault.recording.stacks import Stacks, without_launch_stubs
 from firstfault.recording.tensors import Opaque, Operand, Tensor
 from firstfault.recording.watcher_notes import Notes
 
 _WORD = Struct("<q")
 _RANK_LIMIT = 8
+_NOTED_LIMIT = 16 << 10
 
 
 class Decoder:
@@ -108,7 +110,7 @@ class Decoder:
         if offset not in self._noted_at:
             self._noted_at[offset] = ()
             with contextlib.suppress(Missing):
-                self._noted_at[offset] = parse_noted(self._details.entry(offset, layout.NOTES_ENTRY).rest())
+                self._noted_at[offset] = tuple(parse_noted(self._details.entry(offset, layout.NOTES_ENTRY).rest()))
         return self._noted_at[offset]
 
     def _name(self, offset: int) -> tuple[str, int, tuple[tuple[int, int], ...], Code | None]:
@@ -125,6 +127,14 @@ class Decoder:
     def _demangled(self, name: str) -> str:
         self.mangled.add(name)
         return self._notes.names.get(name) or demangle(name)
+
+
+def parse_noted(text: bytes) -> Iterator[Note]:
+    """What the job gave to `firstfault.note`. A line that is anything but a name and a value is left out."""
+    for line in text[:_NOTED_LIMIT].splitlines():
+        with contextlib.suppress(ValueError, RecursionError):
+            name, value = convert(tuple[str, object], json.loads(line))
+            yield convert(Note, {"name": name, "value": value})
 
 
 def _take(words: Iterator[int], count: int) -> list[int]:

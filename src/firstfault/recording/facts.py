@@ -1,16 +1,20 @@
 """The facts in one process's recording."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, NamedTuple
 
 from firstfault.core.report import Frame, Note
 from firstfault.recording.journal import Journal
-from firstfault.recording.tensors import Operand, Parameter, Reading
+from firstfault.recording.tensors import Operand
 
 if TYPE_CHECKING:
     from firstfault.recording.decoder import Decoder
+    from firstfault.recording.layout import Header
+    from firstfault.recording.watcher_notes import Notes
 
 Stack = tuple[Frame, ...]
 """Innermost first."""
@@ -113,6 +117,8 @@ class Stream:
     last_work: int
     finished: int
     """By its own marks and the job's synchronisations, everything up to here is done."""
+    last_mark: int
+    """The last one queued. It has not run if it is past `finished`."""
     idle_until: int
 
 
@@ -198,24 +204,9 @@ class DriverError:
 
     code: int
     call: str
-    sequence: int
     time: int
-    thread: int
-    context: int
-    stack: Stack
-
-
-@dataclass(frozen=True)
-class CompiledLine:
-    """A line inside a compiled function that can fail a bounds check."""
-
-    file: str
-    function: str
-    """With `file`, the function that was compiled."""
-    stack: Stack
-    sizes: tuple[int, ...]
-    """Of its tensors' dimensions; -1 stands for a symbolic size."""
-    operator: str = ""
+    context: int = 0
+    stack: Stack = ()
 
 
 @dataclass(frozen=True)
@@ -223,17 +214,12 @@ class Recording:
     """One process, at one moment."""
 
     source: str
+    header: Header
+    notes: Notes
     pid: int | None
     host: str | None
     rank: int | None
-    marks: str
-    final: bool
-    """Whether it was taken at the fault or at the process's end, and not while it ran."""
     conditions: Condition
-    unwatched_call: str
-    python: str | None
-    driver: str | None
-    launches: int
     first_sequence: int
     """From here on no record is missing."""
     records: tuple[Record, ...]
@@ -244,16 +230,6 @@ class Recording:
     """Bit j of item i: device i may reach the memory of device j."""
     fault: DriverError | None
     """The first sticky error."""
-    recovered: tuple[DriverError, ...]
-    """The latest errors that were not sticky, oldest first."""
-    decoder: "Decoder"
-    readings: Mapping[tuple[int, int | None], Reading]
-    """By a record's sequence and, in a graph, the node's index."""
-    host_memory: tuple[tuple[int, int], ...]
-    """Ranges of ordinary memory that kernel arguments point into."""
-    modules: Mapping[int, str]
-    compiled: tuple[CompiledLine, ...]
+    decoder: Decoder
+    journal: Journal
     damage: tuple[str, ...]
-    journal: Journal = field(default_factory=Journal)
-    parameters: Mapping[tuple[int, int | None], tuple[Parameter, ...]] = field(default_factory=dict)
-    """Those of Triton's kernels, filed as `readings` are."""

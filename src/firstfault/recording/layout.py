@@ -129,6 +129,7 @@ class Header(NamedTuple):
     mark_error: int
     rank: int
     unwatched: bytes
+    """A call that the job fetched in a version that the recorder doesn't know."""
 
     @property
     def python_version(self) -> str | None:
@@ -139,11 +140,6 @@ class Header(NamedTuple):
     def driver(self) -> str | None:
         """The driver API's version, as `13.0`."""
         return f"{self.driver_version // 1000}.{self.driver_version % 1000 // 10}" if self.driver_version else None
-
-    @property
-    def unwatched_call(self) -> str:
-        """A call that the job fetched in a version that the recorder doesn't know."""
-        return text(self.unwatched)
 
     @classmethod
     def parse(cls, data: bytes) -> Header:

@@ -12,15 +12,20 @@ _LONGEST_NAME = 1 << 14
 _ORIGIN_AND_GAP = 2048 + 4096
 
 
+def mapped(descriptor: int, size: int) -> mmap.mmap:
+    """A read-only view of a process's memory. Takes the descriptor over. Raises ValueError if it is too small."""
+    try:
+        return mmap.mmap(descriptor, size, prot=mmap.PROT_READ)
+    finally:
+        os.close(descriptor)
+
+
 class SharedMemory:
     """A read-only view. Copying takes no lock, so the job never waits for it."""
 
     def __init__(self, descriptor: int) -> None:
         """Takes the descriptor over. Raises ValueError for memory of another format."""
-        try:
-            self._memory = mmap.mmap(descriptor, layout.SHARED_SIZE, prot=mmap.PROT_READ)
-        finally:
-            os.close(descriptor)
+        self._memory = mapped(descriptor, layout.SHARED_SIZE)
         if self.header().version != layout.VERSION:
             raise ValueError("it has the recorder of another firstfault release")
 
@@ -39,9 +44,8 @@ class SharedMemory:
 
     def records_after(self, sequence: int, most: int) -> bytes:
         """Oldest first. The newest may be half written."""
-        newest, size = self.header().sequence, layout.RECORD.size
-        count = min(newest - sequence, most)
-        return self._ring(layout.RECORDS_AT, layout.RECORDS * size, (newest + 1) * size, count * size)
+        newest = self.header().sequence
+        return self._records(newest, min(newest - sequence, most))
 
     def name_entry(self, offset: int) -> bytes:
         """The content of one entry of the names' arena."""
@@ -62,9 +66,7 @@ class SharedMemory:
         slots = self._read(layout.SLOTS_AT, 4 * layout.SLOTS)
         raw_header = self.raw_header()
         header = layout.Header.parse(raw_header)
-        count = min(header.sequence, layout.RECORDS if whole else RECENT_RECORDS)
-        size = layout.RECORD.size
-        records = self._ring(layout.RECORDS_AT, layout.RECORDS * size, (header.sequence + 1) * size, count * size)
+        records = self._records(header.sequence, min(header.sequence, layout.RECORDS if whole else RECENT_RECORDS))
         oldest_detail = 0 if whole else _oldest_detail(records, header.details_end)
         names = self._ring(layout.NAMES_AT, layout.NAMES_SIZE, header.names_end, header.names_end)
         details = self._ring(
@@ -87,6 +89,10 @@ class SharedMemory:
             names=[_still_valid(names, header.names_end, now.names_end - layout.NAMES_SIZE)],
             details=[_still_valid(details, header.details_end, now.details_end - layout.DETAILS_SIZE)],
         )
+
+    def _records(self, newest: int, count: int) -> bytes:
+        size = layout.RECORD.size
+        return self._ring(layout.RECORDS_AT, layout.RECORDS * size, (newest + 1) * size, count * size)
 
     def _journal(self, counts: layout.JournalCounts) -> tuple[bytes, bytes]:
         """The ring and what was kept aside. They fit together only once the process has stopped recording."""

@@ -3,7 +3,6 @@
 import contextlib
 import re
 
-from firstfault.core.report import Frame
 from firstfault.recording import layout
 from firstfault.recording.arenas import Arena, Missing
 from firstfault.recording.facts import Stack
@@ -32,11 +31,14 @@ class Stacks:
                 self._stacks[offset] = tuple(frame for place in places for frame in self._expand(*place))
         return self._stacks[offset]
 
+    def library(self, place: int) -> str:
+        """Its path. Raises `Missing`."""
+        return self._arena.entry(place, layout.LIBRARY_ENTRY).rest().decode(errors="replace") or self._notes.executable
+
     def _expand(self, place: int, offset: int) -> Stack:
         if (place, offset) not in self._frames:
             is_code = self._arena.type_at(place) == layout.CODE_ENTRY
-            frames = self._python_frame(place, offset) if is_code else self._native_frames(place, offset)
-            self._frames[place, offset] = tuple(map(self._notes.with_source, frames))
+            self._frames[place, offset] = (self._python_frame if is_code else self._native_frames)(place, offset)
         return self._frames[place, offset]
 
     def _python_frame(self, place: int, offset: int) -> Stack:
@@ -45,12 +47,11 @@ class Stacks:
         file, name = _text(code.take(file_size), file_width), _text(code.take(name_size), name_width)
         if file == name == "__init__":  # From 3.13, a warmed-up constructor call has a frame that Python never shows.
             return ()
-        return (Frame(file, line_of(code.rest(), first_line, offset, self._python), name),)
+        return self._notes.frames([(file, line_of(code.rest(), first_line, offset, self._python), name)])
 
     def _native_frames(self, place: int, offset: int) -> Stack:
-        library = self._arena.entry(place, layout.LIBRARY_ENTRY).rest().decode(errors="replace")
-        library = library or self._notes.executable
-        return self._notes.symbols.get((library, offset)) or (Frame(library, None, hex(offset)),)
+        library = self.library(place)
+        return self._notes.frames(self._notes.symbols.get(library, {}).get(offset) or [(library, None, hex(offset))])
 
 
 def without_launch_stubs(stack: Stack, kernel: str) -> Stack:

@@ -95,12 +95,9 @@ class OwnEvidence:
         """What was missing, for the one line that says so."""
         problems = [*self._gaps(), self._folder.problem or self._job.capture_problem()]
         for watched in self.watched():
-            from firstfault.recording.facts import Condition
             from firstfault.sources.launches.gaps import gaps_of
 
-            header = layout.Header.parse(watched.raw_header())
-            conditions = Condition(header.conditions)
-            problems += gaps_of(conditions, header.python_version, header.unwatched_call)
+            problems += gaps_of(layout.Header.parse(watched.raw_header()))
         return list(dict.fromkeys(filter(None, problems)))
 
     def restore_folder(self) -> None:

@@ -76,7 +76,7 @@ def test_the_bad_value(findings, case, cause, value, position, low, high, count,
 
 
 def test_rarer_operators_have_values_too(recordings):
-    values = [reading.value for _, reading in sorted(recordings["rarer_operators"].readings.items())]
+    values = [reading.value for _, reading in sorted(recordings["rarer_operators"].notes.readings.items())]
     assert [value and (value.name, value.value, value.position, value.high) for value in values] == [
         ("input", -0.25, (1,), 1),
         ("rate", -2, (1,), None),

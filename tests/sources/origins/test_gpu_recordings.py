@@ -12,6 +12,7 @@ from gpu.suite.bugs import BUGS, bugs_in
 import firstfault
 from firstfault.recording.facts import Condition, Kind, Work
 from firstfault.recording.reader import read_recording
+from firstfault.recording.watcher_notes import Notes
 from firstfault.sources.launches.narrowing import Narrower
 from firstfault.sources.launches.pointers import words_of
 from firstfault.sources.origins import claims
@@ -146,8 +147,8 @@ def test_a_low_number_is_a_host_pointer_once_the_address_is_there():
     decoder.work = lambda record, real=decoder.work: (
         replace(work, data=data) if record == case.suspect.record else real(record)
     )
-    assert "not pinned, and argument 0" in case.why(0x2BD8_9000, host_memory=heap).sentence
-    assert "not pinned" not in case.why(0x7000_0000_0000, host_memory=heap).sentence
+    assert "not pinned, and argument 0" in case.why(0x2BD8_9000, notes=Notes({"host_memory": heap})).sentence
+    assert "not pinned" not in case.why(0x7000_0000_0000, notes=Notes({"host_memory": heap})).sentence
 
 
 def test_a_failure_in_the_analysis_costs_only_the_why(monkeypatch):

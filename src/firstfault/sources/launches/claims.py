@@ -39,14 +39,14 @@ def claims_of(
     gaps = {text: recording for recording in recordings[::-1] for text in _gaps(recording)}
     for order, (text, recording) in enumerate(gaps.items()):
         yield gap(Basis.RECORDING, text, recording.source, order=order, unsettles=bool(recording.damage))
-    named = {"Python": recordings[0].python, "CUDA driver API": recordings[0].driver}
+    named = {"Python": recordings[0].header.python_version, "CUDA driver API": recordings[0].header.driver}
     yield Context(Basis.RECORDING, versions=tuple(Version(name, value) for name, value in named.items() if value))
 
 
 def _gaps(recording: Recording) -> Iterator[str]:
     if recording.damage:
         yield f"The recording is damaged ({'; '.join(recording.damage)}). What could be read was used."
-    yield from gaps_of(recording.conditions, recording.python, recording.unwatched_call)
+    yield from gaps_of(recording.header)
 
 
 def _faults(
@@ -54,12 +54,11 @@ def _faults(
 ) -> list[tuple[Recording, DriverError]]:
     """Earliest first."""
     found = [(recording, recording.fault) for recording in recordings if recording.fault]
-    if assertions and len(recordings) == 1 and not found and recordings[0].final:
+    if assertions and len(recordings) == 1 and not found and recordings[0].notes.final:
         # The driver printed an assertion as the process ended, and no call was left to return the error.
         (recording,) = recordings
         if Progress(recording).suspects():
-            unseen = DriverError(ASSERT, "", recording.records[-1].sequence, recording.records[-1].time, 0, 0, ())
-            return [(recording, unseen)]
+            return [(recording, DriverError(ASSERT, "", recording.records[-1].time))]
     return sorted(found, key=lambda pair: pair[1].time)
 
 

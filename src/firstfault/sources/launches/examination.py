@@ -62,7 +62,9 @@ def ask_agent(watched: Watched, snapshot: Snapshot, agent: Call) -> None:
     works = [suspect.work for suspect in suspects]
     compiled = (work for work in works if work.name.startswith("triton_"))
     functions = {(frame.file, frame.function) for work in compiled for frame in work.stack + work.forward_stack}
-    unnamed = [each for each in suspects if each.work.name.isidentifier() and each.key not in recording.parameters]
+    unnamed = [
+        each for each in suspects if each.work.name.isidentifier() and each.key not in recording.notes.parameters
+    ]
     wanted = {
         "modules": sorted({work.module for work in works if work.module}),
         "functions": sorted(functions)[:400],
@@ -73,7 +75,7 @@ def ask_agent(watched: Watched, snapshot: Snapshot, agent: Call) -> None:
     message, _ = agent.receive()
     if message:
         answer = from_json(_Answer, message)
-        parameters = dict(recording.parameters)
+        parameters = dict(recording.notes.parameters)
         for each in unnamed:
             if signatures := answer["signatures"].get(each.work.name):
                 parameters[each.key] = name_parameters(recording, each, signatures, answer["tensors"])
@@ -103,8 +105,8 @@ def _frames(recording: Recording) -> Iterator[Frame]:
         yield from recording.decoder.work(record).stack
     if recording.fault:
         yield from recording.fault.stack
-    for line in recording.compiled:
-        yield from line.stack
+    for function in recording.notes.compiled:
+        yield from recording.notes.frames(place for line in function.lines for place in line.stack)
     if recording.fault:  # Any of these can turn out to be in the origin.
         offsets = {each.stack for each in recording.records} | {each.stack for each in recording.journal.entries}
         stacks = [recording.decoder.stack(offset) for offset in sorted(offsets)[-_EARLIER_STACKS:]]
@@ -115,4 +117,4 @@ def _frames(recording: Recording) -> Iterator[Frame]:
             for node in recording.decoder.graph(each.record)
         ]
         for stack in set(stacks):
-            yield from filter(None, (user_frame(stack),)) if recording.python else stack
+            yield from filter(None, (user_frame(stack),)) if recording.header.python else stack

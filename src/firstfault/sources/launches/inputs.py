@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from firstfault.core.files import read_lines
 from firstfault.device.memory import DeviceMemory
 from firstfault.recording.tensors import Parameter, Reading
+from firstfault.recording.watcher_notes import Key
 from firstfault.sources.launches.bounds import bounds_of
 from firstfault.sources.launches.inductor.wrapper import GeneratedLaunch, generated_launch, wrapper_of
 from firstfault.sources.launches.progress import Suspect
-
-Key = tuple[int, int | None]
 
 _COMPILED_SECONDS = 10.0
 _WRAPPER_LIMIT = 64 << 20

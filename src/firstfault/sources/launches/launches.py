@@ -29,12 +29,15 @@ def compiled_sites(recording: Recording, suspect: Suspect, bound: int | None) ->
     """The lines, inside the compiled function that launched this kernel, that can have failed its bounds check."""
     if not suspect.work.name.startswith("triton_"):
         return []
+    compiled = {(each.file, each.function): each.lines for each in recording.notes.compiled}
     for frame in suspect.work.stack + suspect.work.forward_stack:
-        lines = [line for line in recording.compiled if (line.file, line.function) == (frame.file, frame.function)]
+        lines = compiled.get((frame.file, frame.function), ())
         fitting = [line for line in lines if bound is None or bound in line.sizes or -1 in line.sizes]
         fitting = [line for line in fitting if _may_be_fused_into(line.operator, suspect.work.name)] or fitting
         if lines:
-            return list(dict.fromkeys(filter(None, (user_frame(line.stack) for line in fitting))))
+            return list(
+                dict.fromkeys(filter(None, (user_frame(recording.notes.frames(line.stack)) for line in fitting)))
+            )
     return []
 
 
@@ -58,19 +61,19 @@ def make_launch(recording: Recording, suspect: Suspect, arguments: tuple[Argumen
         site=own_site or forward_site,
         stack=stack,
         number=record.number,
-        total=recording.launches,
+        total=recording.header.launches,
         stream=record.stream,
         thread=record.thread,
         grid=work.grid,
         block=work.block,
         replayed_at=user_frame(replay),
         operator=f"aten::{work.operator}" if work.operator else None,
-        module=recording.modules.get(work.module),
+        module=recording.notes.modules.get(work.module),
         autograd_node=_PYTHON_NODES.get(node or "", node),
         forward_site=None
         if site or (own_site and node in _PYTHON_NODES and not _runs_backward(stack))
         else forward_site,
-        arguments=_named(arguments, recording.parameters.get(suspect.key, ()), work),
+        arguments=_named(arguments, recording.notes.parameters.get(suspect.key, ()), work),
         notes=launched.notes,
         node=suspect.node,
     )

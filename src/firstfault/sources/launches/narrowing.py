@@ -98,7 +98,7 @@ class Narrower:
         return not (reading and reading.value), suspect.key not in matching, not problems - weak
 
     def _reading(self, suspect: Suspect) -> Reading | None:
-        return None if suspect.record.flags & Flag.EDITED else self._recording.readings.get(suspect.key)
+        return None if suspect.record.flags & Flag.EDITED else self._recording.notes.readings.get(suspect.key)
 
     def _writes_beside(self, suspect: Suspect) -> Iterator[tuple[Record, Tensor]]:
         """Had the suspect faulted, nothing after it on its own stream ran. Other streams went on for a while."""

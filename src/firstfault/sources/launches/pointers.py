@@ -153,7 +153,7 @@ class AddressSpace:
         allocation = self.holding(address, sequence)
         sure = Condition.LOST_ALLOCATIONS not in recording.conditions
         if allocation is None:
-            pageable = sure and any(start <= address < end for start, end in recording.host_memory)
+            pageable = sure and any(start <= address < end for start, end in recording.notes.host_memory)
             return Target("host memory that is not pinned", "pageable-host") if pageable else None
         on_gpu = allocation.kind in (Memory.DEVICE, Memory.MAPPED, Memory.POOL) and allocation.device >= 0
         text = f"{address - allocation.base:,} bytes into {_KINDS.get(allocation.kind, 'memory')}"

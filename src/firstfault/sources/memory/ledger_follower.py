@@ -1,6 +1,5 @@
 """Follows one process's ledger, and adds what only the watcher sees: the host, the GPU's other users, the sources."""
 
-import mmap
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -13,6 +12,7 @@ from firstfault.core.frame import Frame
 from firstfault.core.sites import user_frame
 from firstfault.host.gpu_memory import GpuMemory
 from firstfault.host.processes import Process, stat_of
+from firstfault.recording.shared_memory import mapped
 from firstfault.recording.stacks import own_name, without_launch_stubs
 from firstfault.sources.launches.source_lines import native_symbols, with_source_lines
 from firstfault.sources.memory.facts import Device, Ledger, Neighbour, Sample, Stack
@@ -94,10 +94,7 @@ class FollowedLedger:
 
     def __init__(self, descriptor: int, process: Process, greeting: bytes) -> None:
         """Takes the descriptor over. Raises ValueError for memory of another format."""
-        try:
-            self._memory = mmap.mmap(descriptor, SHARED_SIZE, prot=mmap.PROT_READ)
-        finally:
-            os.close(descriptor)
+        self._memory = mapped(descriptor, SHARED_SIZE)
         self.process = process
         executable, _, self._directory = os.fsdecode(greeting[1:]).partition("\0")
         self._shared = SharedLedger(self._memory, executable)

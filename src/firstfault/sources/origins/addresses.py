@@ -117,7 +117,7 @@ def place_of_address(inquiry: Inquiry) -> Why | None:
         return None
     opening = f"The kernel {inquiry.gpu_fault.verb} the page at {hit:#x}"
     work = inquiry.history.fault.work
-    for low, high in (each for each in inquiry.history.recording.host_memory if each[0] <= hit < each[1]):
+    for low, high in (each for each in inquiry.history.recording.notes.host_memory if each[0] <= hit < each[1]):
         for place, (start, size) in enumerate(work.parameters):
             if size == 8 and low <= int.from_bytes(work.data[start : start + 8], "little") < min(high, hit + PAGE):
                 sentence = f"{opening}. That is host memory which is not pinned, and argument {place} points into it."
@@ -158,7 +158,7 @@ def _alignment(touch: Touch) -> int:
 
 def _name(inquiry: Inquiry, touch: Touch) -> str:
     step, pointer = touch.step, touch.access.address.to_bytes(8, "little")
-    named = inquiry.history.recording.parameters.get((step.record.sequence, step.node), ())
+    named = inquiry.history.recording.notes.parameters.get((step.record.sequence, step.node), ())
     for index, (start, size) in enumerate(step.work.parameters):
         if pointer in step.work.data[start : start + size]:
             return f"`{named[index].name}`" if index < len(named) else f"argument {index}"

@@ -35,7 +35,7 @@ def examine(recording: Recording, memory: DeviceMemory, read_source: Callable[[s
     gpu_fault = logged_fault(recording.pid or 0) if recording.fault.code == ILLEGAL_ADDRESS else GpuFault()
     for suspect in (each for each in narrowed.suspects[:_EXAMINED] if each.work.kind < Kind.GRAPH):
         why = investigate(recording, suspect, inspector, gpu_fault, is_exact=True)
-        value = recording.readings.get(suspect.key, Reading()).value
+        value = recording.notes.readings.get(suspect.key, Reading()).value
         bytes_ = reinterpret(value.value) if value and not why.mechanism else None  # as after an overrun that we missed
         wrote_astray |= why.wrote_astray or bool(bytes_ and bytes_.is_float)
         if value:
@@ -61,7 +61,7 @@ def claims_of(
         suspect, saved = narrowed.suspects[0], next((each for each in answers if _belongs_to(each, recording)), None)
         inspector, gpu_fault = Inspector(saved or Answers()), gpu_fault_of(recording, gpus)
         why = investigate(recording, suspect, inspector, gpu_fault, is_exact=_stands_out(narrowed))
-        value = recording.readings.get(suspect.key, Reading()).value
+        value = recording.notes.readings.get(suspect.key, Reading()).value
         if why.saw_the_value and value and narrowed.is_one_call and narrowed.unread and not finding.values:
             return replace(_addition(why), values=(with_reading(value),), retracts=(narrowed.unread,))
         return _addition(why)

@@ -126,7 +126,10 @@ class Inquiry:
         """The user's line. In a Python job, a library's native frame is none."""
         if id(stack) not in self._sites:
             site = user_frame(stack)
-            self._sites[id(stack)] = stack, site if site and (site.line or not self.history.recording.python) else None
+            self._sites[id(stack)] = (
+                stack,
+                site if site and (site.line or not self.history.recording.header.python) else None,
+            )
         return self._sites[id(stack)][1]
 
     def at_write(self, step: Step, text: str = "") -> OriginStep:

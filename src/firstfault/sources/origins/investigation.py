@@ -35,7 +35,7 @@ def investigate(
 ) -> Why:
     """Every rule is heard, so that an inspector at the fault notes all that a report may ask."""
     history = History(recording, suspect)
-    reading = recording.readings.get(suspect.key)
+    reading = recording.notes.readings.get(suspect.key)
     code = recording.fault.code if recording.fault else ASSERT
     trail = Trail(history, inspector, list(_roots(history, reading, code)), gpu_fault.address)
     value = reading.value if reading else None

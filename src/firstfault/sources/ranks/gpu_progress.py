@@ -65,9 +65,8 @@ class Stall:
 def _may_have_work(snapshot: Snapshot) -> bool:
     """A mark that was queued and has not run, or a call that has not returned."""
     from firstfault.recording.facts import PENDING, Record
+    from firstfault.recording.reader import parse_streams
 
-    for index, (*_, last_mark, synced, _) in enumerate(layout.STREAM.iter_unpack(snapshot.streams)):
-        marked = int.from_bytes(snapshot.slots[4 * index : 4 * index + 4], "little")
-        if last_mark > synced and marked != last_mark % 2**32:
-            return True
+    if any(each.last_mark > each.finished for each in parse_streams(snapshot.streams, snapshot.slots)):
+        return True
     return any(Record._make(each).result == PENDING for each in layout.RECORD.iter_unpack(snapshot.records[-1024:]))

@@ -1,12 +1,11 @@
 """Reads the memory in which a process shows its steps: see `firstfault.agent.step_page`. It outlives the process."""
 
 import contextlib
-import mmap
-import os
 import zlib
 from struct import Struct
 
 from firstfault.core.typed import from_json
+from firstfault.recording.shared_memory import mapped
 from firstfault.sources.steps.facts import Edge, Notes, Update
 
 UPDATES = 2048
@@ -21,10 +20,7 @@ class Page:
 
     def __init__(self, descriptor: int) -> None:
         """Takes the descriptor over. Raises ValueError for memory that is too small."""
-        try:
-            self._memory = mmap.mmap(descriptor, NOTES_AT + NOTES_SIZE, prot=mmap.PROT_READ)
-        finally:
-            os.close(descriptor)
+        self._memory = mapped(descriptor, NOTES_AT + NOTES_SIZE)
         self._notes = Notes()
 
     def updates(self, after: int = 0) -> list[Update]:

@@ -60,4 +60,4 @@ def _streams(watched: Watched | None) -> list[Stream]:
     if watched is None:
         return []
     with watched.lock:
-        return parse_streams(*watched.memory.stream_table())
+        return list(parse_streams(*watched.memory.stream_table()))
