@@ -11,7 +11,7 @@ from firstfault.host.root import Root
 from firstfault.preflight.doctor.cluster import differences
 from firstfault.preflight.doctor.cluster import report as summing_up
 from firstfault.preflight.doctor.cluster.launch import Launch
-from firstfault.preflight.doctor.cluster.members import Member, introduce
+from firstfault.preflight.doctor.cluster.members import Member, Members, introduce
 from firstfault.preflight.doctor.cluster.rounds import Rounds
 from firstfault.preflight.doctor.cluster.trials import Trial, bus_bandwidth
 from firstfault.preflight.doctor.probe_process import Transcript
@@ -63,9 +63,9 @@ class Cluster:
         return {rank: {**answer, "network": self.network(rank)} for rank in alive}
 
     def report(self):
-        rounds = Rounds(self.members, self.run_round)
+        rounds = Rounds(Members(self.members), "nccl", self.run_round)
         rounds.play()
-        return summing_up.report(rounds, "nccl", Launch(0, len(self.members), 0, "n0", 29500, True, "0"))
+        return summing_up.report(rounds, Launch(0, len(self.members), 0, "n0", 29500, True, "0"))
 
 
 def blamed(report):

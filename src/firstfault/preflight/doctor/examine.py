@@ -6,7 +6,6 @@ from firstfault.core.errors import FirstfaultError
 from firstfault.core.report import Report, Version
 from firstfault.host import system
 from firstfault.preflight.doctor import checks
-from firstfault.preflight.doctor.checks.frameworks import driver_cuda
 from firstfault.preflight.doctor.probe_process import find_python
 from firstfault.preflight.doctor.results import report_of
 from firstfault.preflight.doctor.survey import Survey, open_root, probe
@@ -25,7 +24,7 @@ def examine(*, root: str | None = None, python: str | None = None, timeout: floa
     if python is not None and not survey.software.answer("started") and not survey.software.timed_out:
         raise FirstfaultError(f"--python {python} is not a working Python 3.8 or later: {survey.software.silence}")
     name = system.hostname(machine)
-    results = [result.at(name) for check in checks.ALL for result in check(survey)]
+    results = [result.at(name) for result in checks.run(survey)]
     return report_of(results, _versions(survey), conclusive=_conclusive(survey))
 
 
@@ -39,7 +38,7 @@ def _conclusive(survey: Survey) -> bool:
 
 
 def _versions(survey: Survey) -> Iterator[Version]:
-    cuda, mpi = driver_cuda(survey), survey.mpi.answer("mpi")
+    cuda, mpi = survey.driver_cuda, survey.mpi.answer("mpi")
     families = survey.libraries
     pairs = [
         ("kernel", system.kernel_release(survey.root)),

@@ -57,8 +57,7 @@ class _Watched(Root):
 def save_copy(root: str | None, folder: str) -> None:
     machine = _Watched(open_root(root).folder)
     survey = Survey(machine)
-    for check in checks.ALL:
-        list(check(survey))
+    list(checks.run(survey))
     machine_summary(machine)
     system.hostname(machine)
     rewritten = _rewritten(survey)

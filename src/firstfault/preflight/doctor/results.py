@@ -6,6 +6,7 @@ import re
 import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from firstfault import catalogue
 from firstfault.core.claim import Basis, Claim, Context, Defect, Fate
@@ -45,19 +46,15 @@ class Fix:
         )
 
 
-def problem(
-    cause: str, summary: str, fix: Fix, source: str, confidence: Confidence = "confirmed", gpu: str | None = None
-) -> Finding:
-    """`source` is where the value was read. The topic that reports it fills in the value."""
-    action, evidence = catalogue.get(cause).action, (Evidence(source, None, ""),)
-    advice = f"Host: {fix.host}", f"Docker: {fix.docker}", f"Slurm: {fix.slurm}"
-    return Finding(cause, confidence, summary, gpu=gpu, action=action, evidence=evidence, advice=advice)
-
-
 @dataclass(frozen=True)
 class Result:
     check: Check
     finding: Finding | None = None
+
+    def amended(self, *evidence: Evidence, **changes: Any) -> Result:
+        """With further evidence for its finding, and other values in the finding's fields."""
+        assert self.finding
+        return Result(self.check, replace(self.finding, evidence=self.finding.evidence + evidence, **changes))
 
     def at(self, host: str | None, rank: int | None = None) -> Result:
         finding = self.finding
@@ -71,13 +68,14 @@ class Result:
 
 @dataclass(frozen=True)
 class Topic:
-    """One check's name, and the value that it wants to see."""
+    """One check's name, the value that it wants to see, and the cause that another value points to."""
 
     name: str
     wanted: str | None = None
+    cause: str = ""
 
-    def wanting(self, wanted: str) -> Topic:
-        return Topic(self.name, wanted)
+    def but(self, **changes: str) -> Topic:
+        return replace(self, **changes)
 
     def passed(self, seen: str) -> Result:
         return Result(Check(self.name, "passed", seen, self.wanted))
@@ -85,13 +83,18 @@ class Topic:
     def skipped(self, why: str) -> Result:
         return Result(Check(self.name, "skipped", why, self.wanted))
 
-    def warning(self, seen: str, finding: Finding) -> Result:
-        return self.failed(seen, finding, only_warns=True)
+    def warning(self, seen: str, summary: str, fix: Fix, source: str, sure: Confidence = "confirmed") -> Result:
+        return self.failed(seen, summary, fix, source, sure, warns=True)
 
-    def failed(self, seen: str, finding: Finding, *, only_warns: bool = False) -> Result:
-        value = replace(finding.evidence[0], text=f"{self.name}: {seen}; wanted: {self.wanted}")
-        check = Check(self.name, "warning" if only_warns else "failed", seen, self.wanted)
-        return Result(check, replace(finding, evidence=(value, *finding.evidence[1:])))
+    def failed(
+        self, seen: str, summary: str, fix: Fix, source: str, sure: Confidence = "confirmed", *, warns: bool = False
+    ) -> Result:
+        """`source` is where the value was read. With `warns` it is only a warning."""
+        evidence = (Evidence(source, None, f"{self.name}: {seen}; wanted: {self.wanted}"),)
+        advice = f"Host: {fix.host}", f"Docker: {fix.docker}", f"Slurm: {fix.slurm}"
+        action = catalogue.get(self.cause).action
+        finding = Finding(self.cause, sure, summary, action=action, evidence=evidence, advice=advice)
+        return Result(Check(self.name, "warning" if warns else "failed", seen, self.wanted), finding)
 
 
 def report_of(results: Sequence[Result], versions: Iterable[Version], *, conclusive: bool) -> Report:

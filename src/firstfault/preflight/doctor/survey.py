@@ -46,6 +46,24 @@ class Survey:
     def gpus(self) -> list[Gpu]:
         return from_nvml(self.nvml) or from_files(self.root)
 
+    @property
+    def no_gpu(self) -> str | None:
+        """Each `no_` property says why something can't be checked, if that is so."""
+        return None if self.gpus else "no NVIDIA GPU"
+
+    @property
+    def no_nvml(self) -> str | None:
+        nvml = self.nvml.answer("nvml")
+        if not nvml or (self.nvml.timed_out and not self.nvml.answer("gpu 0")):
+            return self.nvml.silence
+        return self.no_gpu or (f"NVML did not start: {nvml['error']}" if "error" in nvml else None)
+
+    @property
+    def driver_cuda(self) -> tuple[int, int] | None:
+        """The newest CUDA version that the driver knows."""
+        code = self.software.answer("driver").get("cuda")
+        return (code // 1000, code % 1000 // 10) if code else None
+
     @cached_property
     def devices(self) -> list[Device]:
         """The GPUs that CUDA gave the job's Python."""
@@ -64,6 +82,12 @@ class Survey:
     @cached_property
     def cuda_frameworks(self) -> list[Framework]:
         return [framework for framework in self.frameworks if framework["cuda"]]
+
+    @property
+    def no_framework(self) -> str | None:
+        if not self.software.answer("python"):
+            return self.software.silence
+        return None if self.cuda_frameworks else "no framework with CUDA"
 
     @property
     def libraries(self) -> dict[str, Family]:
@@ -87,9 +111,8 @@ class Survey:
     @cached_property
     def rdma_hidden(self) -> bool:
         """A container's /sys shows the host's cards whether or not it was given them."""
-        return self.root.exists("/dev/null") and not any(
-            "uverbs" in name for name in self.root.names("/dev/infiniband")
-        )
+        has_files = any("uverbs" in name for name in self.root.names("/dev/infiniband"))
+        return self.root.exists("/dev/null") and not has_files
 
     @cached_property
     def cards(self) -> nccl.NameList:
@@ -98,15 +121,24 @@ class Survey:
     @cached_property
     def ports(self) -> list[network.Port]:
         """The RDMA ports that NCCL's settings allow."""
-        return (
-            []
-            if self.rdma_turned_off
-            else [one for one in self.all_ports if self.cards.selects(one.device, one.number)]
-        )
+        allowed = [] if self.rdma_turned_off else self.all_ports
+        return [port for port in allowed if self.cards.selects(port.device, port.number)]
 
     @cached_property
     def active_ports(self) -> list[network.Port]:
         return [port for port in self.ports if port.active]
+
+    @property
+    def no_rdma(self) -> str | None:
+        if not self.all_ports:
+            return "no RDMA card"
+        if self.rdma_turned_off:
+            return f"{self.rdma_turned_off} turns RDMA off"
+        return None if self.ports else "NCCL_IB_HCA leaves out every port"
+
+    @property
+    def no_active_port(self) -> str | None:
+        return self.no_rdma or (None if self.active_ports else "no RDMA port is active")
 
 
 def open_root(folder: str | None) -> Root:

@@ -1,4 +1,6 @@
-"""The checks of one machine. Each is a function from a survey to results."""
+"""The checks of one machine. Each is a function from a survey to a result, or to several."""
+
+from collections.abc import Callable, Iterable, Iterator
 
 from firstfault.preflight.doctor.checks import (
     cuda,
@@ -13,11 +15,12 @@ from firstfault.preflight.doctor.checks import (
     rdma,
     rdma_links,
     variables,
-    xids,
 )
+from firstfault.preflight.doctor.results import Result
+from firstfault.preflight.doctor.survey import Survey
 
 # From the hardware up: among equally sure faults, the lowest is the likeliest cause of the others.
-HARDWARE = (devices.present, health.ecc, health.remapped_rows, xids.recent, devices.fabric_manager)
+HARDWARE = (devices.present, health.ecc, health.remapped_rows, health.xids, devices.fabric_manager)
 SOFTWARE = (
     cuda.module_against_library,
     variables.visible_devices,
@@ -50,3 +53,9 @@ ENVIRONMENT = (
     placement.cards,
 )
 ALL = (*HARDWARE, *SOFTWARE, *ENVIRONMENT)
+
+
+def run(survey: Survey, checks: Iterable[Callable[[Survey], Result | Iterable[Result]]] = ALL) -> Iterator[Result]:
+    for check in checks:
+        results = check(survey)
+        yield from [results] if isinstance(results, Result) else results

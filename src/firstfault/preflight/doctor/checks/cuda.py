@@ -1,16 +1,14 @@
 """Whether the driver's two halves, the kernel module and the libraries, fit together and start."""
 
 import re
-from collections.abc import Iterator
 
-from firstfault.core.report import Confidence
 from firstfault.core.wording import counted
 from firstfault.host import driver
-from firstfault.preflight.doctor.results import DRAIN, Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import DRAIN, Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
-_HALVES = Topic("kernel module against library", "the same version")
-_STARTS = Topic("CUDA starts", "cuInit succeeds and finds a GPU")
+_HALVES = Topic("kernel module against library", "the same version", "driver-mismatch")
+_STARTS = Topic("CUDA starts", "cuInit succeeds and finds a GPU", "driver-mismatch")
 _NVML_VERSION_MISMATCH = 18
 _MISMATCHES = ("CUDA_ERROR_SYSTEM_DRIVER_MISMATCH", "CUDA_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE")
 _LIBRARY_FOLDERS = ("/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64")
@@ -41,56 +39,50 @@ def _library(survey: Survey) -> str | None:
     return next((survey.root.resolve(link) for link in links if survey.root.exists(link)), None)
 
 
-def module_against_library(survey: Survey) -> Iterator[Result]:
+def module_against_library(survey: Survey) -> Result:
     library, nvml = _library(survey), survey.nvml.answer("nvml")
     module, version = survey.module.version if survey.module else None, _version_in(library)
     code = survey.software.answer("start").get("code")
     if code in _MISMATCHES:
-        yield _mismatch(module, library, code)
-    elif nvml.get("status") == _NVML_VERSION_MISMATCH:
-        yield _mismatch(module, nvml["library"], f"NVML: {nvml['error']}")
-    elif module and module == version:
-        yield _HALVES.passed(f"both {module}")
-    elif survey.devices:  # a forward-compatibility library is newer than the module by design
-        yield _HALVES.passed(f"module {module or 'unknown'} accepts {library}")
-    elif module and version and not survey.python:
-        yield _mismatch(module, library, None)
-    elif not survey.gpus:
-        yield _HALVES.skipped("no NVIDIA GPU")
-    else:
-        yield _HALVES.skipped(f"module {module or 'not found'}, library {library or 'not found'}")
+        return _mismatch(module, library, code)
+    if nvml.get("status") == _NVML_VERSION_MISMATCH:
+        return _mismatch(module, nvml["library"], f"NVML: {nvml['error']}")
+    if module and module == version:
+        return _HALVES.passed(f"both {module}")
+    if survey.devices:  # a forward-compatibility library is newer than the module by design
+        return _HALVES.passed(f"module {module or 'unknown'} accepts {library}")
+    if module and version and not survey.python:
+        return _mismatch(module, library, None)
+    return _HALVES.skipped(survey.no_gpu or f"module {module or 'not found'}, library {library or 'not found'}")
 
 
 def _mismatch(module: str | None, library: str | None, refusal: str | None) -> Result:
     seen = f"module {module or 'of unknown version'}, library {library}" + (f" ({refusal})" if refusal else "")
     versions = f" ({module} and {_version_in(library)})" if module and _version_in(library) else ""
     summary = f"The driver's kernel module and its library are of different versions{versions}."
-    confidence: Confidence = "confirmed" if refusal else "likely"
-    return _HALVES.failed(seen, problem("driver-mismatch", summary, _MATCH_THEM, driver.VERSION_FILE, confidence))
+    return _HALVES.failed(seen, summary, _MATCH_THEM, driver.VERSION_FILE, "confirmed" if refusal else "likely")
 
 
-def starts(survey: Survey) -> Iterator[Result]:
+def starts(survey: Survey) -> Result:
     loading, start = survey.software.answer("driver"), survey.software.answer("start")
     error, code = loading.get("error") or start.get("error"), loading.get("code") or start.get("code")
     if survey.devices:
-        yield _STARTS.passed(counted(len(survey.devices), "GPU"))
-    elif crash := survey.software.crashed_in("start"):
+        return _STARTS.passed(counted(len(survey.devices), "GPU"))
+    if crash := survey.software.crashed_in("start"):
         summary = "The process crashed while CUDA was starting."
-        yield _STARTS.failed(crash, problem("native-crash", summary, _MATCH_THEM, "cuInit", "possible"))
-    elif not error:
-        yield _STARTS.skipped(survey.software.silence)
-    elif not survey.gpus:
-        yield _STARTS.skipped("no NVIDIA GPU")
-    elif code == "CUDA_ERROR_STUB_LIBRARY":
+        return _STARTS.but(cause="native-crash").failed(crash, summary, _MATCH_THEM, "cuInit", "possible")
+    if not error:
+        return _STARTS.skipped(survey.software.silence)
+    if survey.no_gpu:
+        return _STARTS.skipped(survey.no_gpu)
+    if code == "CUDA_ERROR_STUB_LIBRARY":
         summary = f"{loading['library']} is a stub, and it is found before the real driver."
-        yield _STARTS.failed(error, problem("driver-mismatch", summary, _NO_STUBS, str(loading["library"])))
-    elif code in (*_MISMATCHES, "CUDA_ERROR_SYSTEM_NOT_READY"):  # each has its own check
-        yield _STARTS.skipped(error)
-    elif not survey.visible_gpus:
-        yield _STARTS.skipped("CUDA_VISIBLE_DEVICES hides every GPU")
-    else:
-        summary = "The machine has an NVIDIA GPU, but CUDA can't reach it from here."
-        finding = problem("driver-mismatch", summary, _GIVE_ACCESS, "libcuda.so.1", "possible")
-        # With no sign that a GPU is wanted, this may be a CPU job on a GPU machine.
-        wanted = survey.cuda_frameworks or survey.nvml.answer("gpu 0")
-        yield _STARTS.failed(error, finding, only_warns=not wanted)
+        return _STARTS.failed(error, summary, _NO_STUBS, str(loading["library"]))
+    if code in (*_MISMATCHES, "CUDA_ERROR_SYSTEM_NOT_READY"):  # each has its own check
+        return _STARTS.skipped(error)
+    if not survey.visible_gpus:
+        return _STARTS.skipped("CUDA_VISIBLE_DEVICES hides every GPU")
+    summary = "The machine has an NVIDIA GPU, but CUDA can't reach it from here."
+    # With no sign that a GPU is wanted, this may be a CPU job on a GPU machine.
+    wanted = survey.cuda_frameworks or survey.nvml.answer("gpu 0")
+    return _STARTS.failed(error, summary, _GIVE_ACCESS, "libcuda.so.1", "possible", warns=not wanted)

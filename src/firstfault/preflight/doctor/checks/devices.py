@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from firstfault.core.wording import limit_text, listed, tallied
 from firstfault.host import pci, system
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
-_PRESENT = Topic("GPUs", "every GPU answers")
-_FABRIC = Topic("fabric manager", "running, where GPUs are joined by NVSwitch")
-_OTHERS = Topic("other processes", "none on the job's GPUs")
+_PRESENT = Topic("GPUs", "every GPU answers", "hardware-fault")
+_FABRIC = Topic("fabric manager", "running, where GPUs are joined by NVSwitch", "driver-mismatch")
+_OTHERS = Topic("other processes", "none on the job's GPUs", "gpu-out-of-memory")
 _NO_FABRIC, _FABRIC_READY = 0, 3
 
 _REPAIR = Fix.of_host(
@@ -28,28 +28,17 @@ _FREE_IT = Fix(
 )
 
 
-def no_gpu(survey: Survey) -> str | None:
-    """Why nothing can be said of the GPUs' health, if that is so."""
-    nvml = survey.nvml.answer("nvml")
-    if not nvml or (survey.nvml.timed_out and not survey.nvml.answer("gpu 0")):
-        return survey.nvml.silence
-    if not survey.gpus:
-        return "no NVIDIA GPU"
-    return f"NVML did not start: {nvml['error']}" if "error" in nvml else None
-
-
 def present(survey: Survey) -> Iterator[Result]:
     lost = [gpu for gpu in survey.gpus if gpu.lost]
     for gpu in lost:
         summary = f"{gpu.label} doesn't answer: {gpu.lost}."
-        finding = problem("hardware-fault", summary, _REPAIR, "NVML", "likely", gpu.uuid)
-        yield _PRESENT.failed(f"{gpu.label}: {gpu.lost}", finding)
-    if not survey.gpus:
-        yield _PRESENT.skipped("no NVIDIA GPU")
+        yield _PRESENT.failed(f"{gpu.label}: {gpu.lost}", summary, _REPAIR, "NVML", "likely").amended(gpu=gpu.uuid)
+    if survey.no_gpu:
+        yield _PRESENT.skipped(survey.no_gpu)
     elif _driver_missing(survey):
         summary = "The machine has an NVIDIA GPU, but NVIDIA's kernel module is not loaded."
         seen = f"{listed(gpu.address for gpu in survey.gpus)} on the PCI bus, with no driver"
-        yield _PRESENT.failed(seen, problem("driver-mismatch", summary, _INSTALL, "/proc/driver/nvidia", "likely"))
+        yield _PRESENT.but(cause="driver-mismatch").failed(seen, summary, _INSTALL, "/proc/driver/nvidia", "likely")
     elif not lost:
         yield _PRESENT.passed(tallied(gpu.name for gpu in survey.gpus))
 
@@ -62,43 +51,37 @@ def _driver_missing(survey: Survey) -> bool:
     return not any(line.startswith("nvidia ") for line in modules.splitlines())
 
 
-def fabric_manager(survey: Survey) -> Iterator[Result]:
+def fabric_manager(survey: Survey) -> Result:
     joined = [gpu for gpu in survey.gpus if gpu.fabric and gpu.fabric[0] != _NO_FABRIC]
     waiting = [gpu.label for gpu in joined if gpu.fabric and tuple(gpu.fabric) != (_FABRIC_READY, 0)]
     switches = pci.nvswitches(survey.root)
     if survey.software.answer("start").get("code") == "CUDA_ERROR_SYSTEM_NOT_READY":
         summary = "CUDA is waiting for the fabric manager, which is not running or is not of the driver's version."
-        finding = problem("driver-mismatch", summary, _START_FABRIC, "cuInit", "confirmed" if waiting else "likely")
-        yield _FABRIC.failed("cuInit returned CUDA_ERROR_SYSTEM_NOT_READY", finding)
-    elif waiting and len(survey.gpus) > 1:
+        seen = "cuInit returned CUDA_ERROR_SYSTEM_NOT_READY"
+        return _FABRIC.failed(seen, summary, _START_FABRIC, "cuInit", "confirmed" if waiting else "likely")
+    if waiting and len(survey.gpus) > 1:
         summary = "Not every GPU has joined the NVLink fabric, so traffic between GPUs may be slow or fail."
-        finding = problem("driver-mismatch", summary, _START_FABRIC, "NVML", "likely")
-        yield _FABRIC.warning(f"{listed(waiting)} not registered with it", finding)
-    elif joined and not waiting:
-        yield _FABRIC.passed("every GPU has joined the NVLink fabric")
-    elif survey.devices:
-        yield _FABRIC.passed("CUDA starts, so it is running" if switches else "CUDA starts without waiting for one")
-    elif switches:
-        yield _by_process(survey, len(switches))
-    else:
-        yield _FABRIC.skipped("no NVSwitch is visible" if survey.gpus else "no NVIDIA GPU")
-
-
-def _by_process(survey: Survey, switches: int) -> Result:
+        return _FABRIC.warning(f"{listed(waiting)} not registered with it", summary, _START_FABRIC, "NVML", "likely")
+    if joined and not waiting:
+        return _FABRIC.passed("every GPU has joined the NVLink fabric")
+    if survey.devices:
+        return _FABRIC.passed("CUDA starts, so it is running" if switches else "CUDA starts without waiting for one")
+    if not switches:
+        return _FABRIC.skipped(survey.no_gpu or "no NVSwitch is visible")
     names = system.process_names(survey.root)
     if names is None:
         return _FABRIC.skipped("the host's processes can't be seen from here")
     if any(name.startswith("nv-fabricmanag") for name in names):
         return _FABRIC.passed("nv-fabricmanager is running")
     summary = "The GPUs are joined by NVSwitch, but no fabric manager is running, and CUDA needs one to start."
-    finding = problem("driver-mismatch", summary, _START_FABRIC, "/proc", "likely")
-    return _FABRIC.failed(f"{switches} NVSwitch devices and no nv-fabricmanager process", finding)
+    seen = f"{len(switches)} NVSwitch devices and no nv-fabricmanager process"
+    return _FABRIC.failed(seen, summary, _START_FABRIC, "/proc", "likely")
 
 
 def other_processes(survey: Survey) -> Iterator[Result]:
     known = [gpu for gpu in survey.visible_gpus if gpu.memory or gpu.processes is not None]
     if not known:
-        yield _OTHERS.skipped(no_gpu(survey) or "NVML doesn't say")
+        yield _OTHERS.skipped(survey.no_nvml or "NVML doesn't say")
     elif not any(gpu.in_use for gpu in known):
         yield _OTHERS.passed("none")
     for gpu in (gpu for gpu in known if gpu.in_use):
@@ -106,5 +89,4 @@ def other_processes(survey: Survey) -> Iterator[Result]:
         total, free = gpu.memory or (0, 0)
         room = f", leaving {limit_text(free)} of {limit_text(total)} free" if total else ""
         seen = f"{gpu.label} is in use by {pids}{room}"
-        finding = problem("gpu-out-of-memory", f"{seen}.", _FREE_IT, "NVML", "possible", gpu.uuid)
-        yield _OTHERS.warning(seen, finding)
+        yield _OTHERS.warning(seen, f"{seen}.", _FREE_IT, "NVML", "possible").amended(gpu=gpu.uuid)

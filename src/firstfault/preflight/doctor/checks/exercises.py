@@ -1,14 +1,12 @@
 """Judges the real work that the probe gave the GPU."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from firstfault.core.report import Confidence
 from firstfault.core.wording import counted, listed
-from firstfault.preflight.doctor.checks.frameworks import no_framework
 from firstfault.preflight.doctor.checks.libraries import REINSTALL
 from firstfault.preflight.doctor.probes.facts import Device
-from firstfault.preflight.doctor.results import DRAIN, Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import DRAIN, Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
 _RIGHT = "runs, and gives the right answer"
@@ -32,19 +30,20 @@ def _failure(topic: Topic, error: str, device: Device, library: str | None) -> R
     """Says no more than the error shows: most statuses have several causes."""
     seen = f"{error} on CUDA device {device['ordinal']}"
     summary = f"A small {topic.name} failed on the {device['name']}: {error}."
-    source, gpu = library or "libcuda.so.1", device["uuid"]
+
+    def blaming(cause: str, fix: Fix, confidence: Confidence) -> Result:
+        result = topic.but(cause=cause).failed(seen, summary, fix, library or "libcuda.so.1", confidence)
+        return result.amended(gpu=device["uuid"])
+
     if any(sign in error for sign in _BUSY):
-        finding = replace(problem("gpu-out-of-memory", summary, _WAIT, source, "likely", gpu), action="retry")
-    elif "ARCH_MISMATCH" in error or "NO_BINARY" in error:
-        finding = problem("arch-mismatch", summary, REINSTALL, source, gpu=gpu)
-    elif library and not any(sign in error for sign in _BROKEN[:2]):  # the plain kernel has run on this GPU
-        confidence: Confidence = "confirmed" if "VERSION_MISMATCH" in error else "likely"
-        finding = problem("library-mismatch", summary, REINSTALL, source, confidence, gpu=gpu)
-    elif any(sign in error for sign in _BROKEN):
-        finding = problem("hardware-fault", summary, _RESET, source, "likely", gpu)
-    else:
-        finding = problem("driver-mismatch", summary, _RESET, source, "possible", gpu)
-    return topic.failed(seen, finding)
+        return blaming("gpu-out-of-memory", _WAIT, "likely").amended(action="retry")
+    if "ARCH_MISMATCH" in error or "NO_BINARY" in error:
+        return blaming("arch-mismatch", REINSTALL, "confirmed")
+    if library and not any(sign in error for sign in _BROKEN[:2]):  # the plain kernel has run on this GPU
+        return blaming("library-mismatch", REINSTALL, "confirmed" if "VERSION_MISMATCH" in error else "likely")
+    if any(sign in error for sign in _BROKEN):
+        return blaming("hardware-fault", _RESET, "likely")
+    return blaming("driver-mismatch", _RESET, "possible")
 
 
 def _no_device(survey: Survey) -> str:
@@ -86,4 +85,4 @@ def library_calls(survey: Survey) -> Iterator[Result]:
         else:
             finished = survey.software.answer("finished")
             why = f"{family} is not loaded, or no GPU was fit for it" if finished else survey.software.silence
-            yield topic.skipped(no_framework(survey) or why)
+            yield topic.skipped(survey.no_framework or why)

@@ -9,14 +9,14 @@ from collections.abc import Iterator
 
 from firstfault.core.report import Confidence
 from firstfault.core.wording import listed
-from firstfault.preflight.doctor.checks.frameworks import no_framework, numbers, title
+from firstfault.preflight.doctor.checks.frameworks import numbers, title
 from firstfault.preflight.doctor.probes.facts import Copy, Family, Framework
 from firstfault.preflight.doctor.probes.libraries import FAMILIES
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
-_LOAD = Topic("framework libraries load", "no missing file or symbol")
-_UCX = Topic("UCX and MPI")
+_LOAD = Topic("framework libraries load", "no missing file or symbol", "library-mismatch")
+_UCX = Topic("UCX and MPI", cause="library-mismatch")
 REINSTALL = Fix.of_python(
     "Take other CUDA installations off LD_LIBRARY_PATH and LD_PRELOAD. If that isn't it, install the framework "
     "afresh in a new environment, which brings the libraries that it was built with."
@@ -31,27 +31,24 @@ def _fix(intruder: Copy | None) -> Fix:
     return Fix.of_python(f"Take {place} off {intruder['via']}.")
 
 
-def load(survey: Survey) -> Iterator[Result]:
+def load(survey: Survey) -> Result:
     facts = survey.software.answer("load")
     error = facts.get("error") or survey.software.crashed_in("load")
     if error and not survey.gpus and "libcuda.so" in error:  # some builds link to the driver
-        yield _LOAD.skipped("no NVIDIA GPU")
-    elif error:
+        return _LOAD.skipped("no NVIDIA GPU")
+    if error:
         error = re.sub(r"^OSError: (/\S*/)?", "", error)
         symbol = error.partition("undefined symbol")[2].lower()
         named = (copy for name, each in survey.libraries.items() if name.lower() in symbol for copy in each["copies"])
         intruder = next((copy for copy in named if copy["via"].startswith("LD_")), None)
         summary = f"{title(survey.cuda_frameworks[0])} can't load its libraries: {error}"
         confidence: Confidence = "confirmed" if symbol or "shared object" in error else "likely"
-        yield _LOAD.failed(error, problem("library-mismatch", summary, _fix(intruder), str(survey.python), confidence))
-    elif facts.get("exact"):
-        yield _LOAD.passed(f"those of {facts['framework']} do")
-    elif facts:
-        yield _LOAD.skipped(
-            f"{facts['framework']} loads them on demand; the copies below are the loader's first choice"
-        )
-    else:
-        yield _LOAD.skipped(no_framework(survey) or survey.software.silence)
+        return _LOAD.failed(error, summary, _fix(intruder), str(survey.python), confidence)
+    if not facts:
+        return _LOAD.skipped(survey.no_framework or survey.software.silence)
+    if facts["exact"]:
+        return _LOAD.passed(f"those of {facts['framework']} do")
+    return _LOAD.skipped(f"{facts['framework']} loads them on demand; the copies below are the loader's first choice")
 
 
 def _described(copy: Copy) -> str:
@@ -67,9 +64,9 @@ def _strays(family: Family) -> list[Copy]:
 
 def copies(survey: Survey) -> Iterator[Result]:
     for name in FAMILIES:
-        topic = Topic(f"{name} copies", "the framework's own copy, or a newer one")
-        if not survey.libraries or no_framework(survey):
-            yield topic.skipped(no_framework(survey) or survey.software.silence)
+        topic = Topic(f"{name} copies", "the framework's own copy, or a newer one", "library-mismatch")
+        if not survey.libraries or survey.no_framework:
+            yield topic.skipped(survey.no_framework or survey.software.silence)
         else:
             yield _judged(topic, name, survey.libraries[name], survey.cuda_frameworks[0])
 
@@ -85,9 +82,9 @@ def _judged(topic: Topic, name: str, family: Family, framework: Framework) -> Re
     if own := _newer_own_version(name, winner, everything, framework):
         intruder = (*strays, winner)[0]
         summary = f"{title(framework)} comes with {name} {own}, but gets the older {winner['version']}."
-        finding = problem("library-mismatch", summary, _fix(intruder), intruder["path"], "likely")
         refused = name == "cuDNN" and framework["name"] == "PyTorch"  # it checks this one as it starts
-        return topic.wanting(f"{name} {own} or later").failed(seen, finding, only_warns=not refused)
+        topic = topic.but(wanted=f"{name} {own} or later")
+        return topic.failed(seen, summary, _fix(intruder), intruder["path"], "likely", warns=not refused)
     if strays:
         fix = _fix(strays[0])
         summary = f"The parts of {name} come from different installations, and need to be of one release."
@@ -101,7 +98,7 @@ def _judged(topic: Topic, name: str, family: Family, framework: Framework) -> Re
         fix = Fix.of_python(f"Run pip uninstall {names}, and install only the one for the framework's CUDA version.")
     else:
         return topic.passed(seen)
-    return topic.wanting("one installation").warning(seen, problem("library-mismatch", summary, fix, path, "possible"))
+    return topic.but(wanted="one installation").warning(seen, summary, fix, path, "possible")
 
 
 def _newer_own_version(name: str, winner: Copy, everything: list[Copy], framework: Framework) -> str | None:
@@ -114,22 +111,19 @@ def _newer_own_version(name: str, winner: Copy, everything: list[Copy], framewor
     return own if numbers(own)[:2] > version[:2] else None
 
 
-def ucx_and_mpi(survey: Survey) -> Iterator[Result]:
+def ucx_and_mpi(survey: Survey) -> Result:
     facts = survey.mpi.answer("mpi")
     if not facts or "error" in facts:
-        yield _UCX.skipped(facts.get("error", survey.mpi.silence))
-        return
+        return _UCX.skipped(facts.get("error", survey.mpi.silence))
     path, version = facts["ucx"] or (None, None)
     folder, needed = facts.get("built_with") or (None, None)
     seen = f"{facts.get('mpi', 'no MPI on PATH')}, " + (f"UCX {version} at {path}" if path else "no UCX")
     if not path or not needed:
         comparable = path and "mpi" in facts
-        yield _UCX.skipped(f"{seen}; can't tell which UCX it was built with" if comparable else seen)
-    elif numbers(version) >= numbers(needed):
-        yield _UCX.wanting(f"UCX {needed} or later").passed(seen)
-    else:
-        summary = f"{facts['mpi']} was built with UCX {needed}, but would load the older {version}."
-        fix = Fix.of_variable("LD_LIBRARY_PATH", f"Put {folder}/lib first on LD_LIBRARY_PATH.")
-        yield _UCX.wanting(f"UCX {needed} or later").warning(
-            seen, problem("library-mismatch", summary, fix, path, "likely")
-        )
+        return _UCX.skipped(f"{seen}; can't tell which UCX it was built with" if comparable else seen)
+    topic = _UCX.but(wanted=f"UCX {needed} or later")
+    if numbers(version) >= numbers(needed):
+        return topic.passed(seen)
+    summary = f"{facts['mpi']} was built with UCX {needed}, but would load the older {version}."
+    fix = Fix.of_variable("LD_LIBRARY_PATH", f"Put {folder}/lib first on LD_LIBRARY_PATH.")
+    return topic.warning(seen, summary, fix, path, "likely")

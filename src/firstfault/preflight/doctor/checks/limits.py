@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 from firstfault.core.wording import limit_text, listed
 from firstfault.host import system
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 from firstfault.preflight.doctor.survey import FROM_A_COPY, Survey
 
 _MIB, _GIB = 1 << 20, 1 << 30
-_SHARED = Topic("/dev/shm", "1 GiB or more free")
-_DISK = Topic("disk", "1 GiB or more free")
-_LOCKED = Topic("locked-memory limit", "unlimited, where RDMA is present")
+_SHARED = Topic("/dev/shm", "1 GiB or more free", "shm-exhausted")
+_DISK = Topic("disk", "1 GiB or more free", "disk-full")
+_LOCKED = Topic("locked-memory limit", "unlimited, where RDMA is present", "memlock-limit")
 
 _ENLARGE = Fix(
     "Delete what dead jobs left in /dev/shm, or enlarge it: mount -o remount,size=50% /dev/shm",
@@ -32,24 +32,20 @@ _UNLOCK = Fix(
 )
 
 
-def shared_memory(survey: Survey) -> Iterator[Result]:
+def shared_memory(survey: Survey) -> Result:
     space = system.shared_memory(survey.root)
     if space is None:
-        yield _SHARED.skipped("its size can't be read")
-        return
+        return _SHARED.skipped("its size can't be read")
     room = space.size if space.free is None else space.free
     seen = limit_text(space.size) + (f", {limit_text(room)} free" if limit_text(room) != limit_text(space.size) else "")
     if room >= _GIB:
-        yield _SHARED.passed(seen)
-        return
+        return _SHARED.passed(seen)
     summary = (
         f"/dev/shm has room for only {limit_text(room)}, and data loader workers and NCCL pass their data through it."
     )
     # Docker's default of 64 MiB holds less than one batch of images. With no GPU, this is hardly where a job will run.
     is_hopeless = room <= 64 * _MIB and survey.gpus
-    yield _SHARED.failed(
-        seen, problem("shm-exhausted", summary, _ENLARGE, "/dev/shm", "likely"), only_warns=not is_hopeless
-    )
+    return _SHARED.failed(seen, summary, _ENLARGE, "/dev/shm", "likely", warns=not is_hopeless)
 
 
 def disk(survey: Survey) -> Iterator[Result]:
@@ -61,8 +57,9 @@ def disk(survey: Survey) -> Iterator[Result]:
         yield _DISK.passed(listed(f"{limit_text(free)} free in {path}" for path, free in spaces.items()))
     for path, free in low.items():
         summary = f"The disk that holds {path} has only {limit_text(free)} free."
-        finding = problem("disk-full", summary, _CLEAR, path, "likely")
-        yield _DISK.failed(f"{limit_text(free)} free in {path}", finding, only_warns=free >= 16 * _MIB)
+        yield _DISK.failed(
+            f"{limit_text(free)} free in {path}", summary, _CLEAR, path, "likely", warns=free >= 16 * _MIB
+        )
 
 
 def _writable_spaces(survey: Survey) -> dict[str, int]:
@@ -75,22 +72,20 @@ def _writable_spaces(survey: Survey) -> dict[str, int]:
     return dict(found.values())
 
 
-def locked_memory(survey: Survey) -> Iterator[Result]:
+def locked_memory(survey: Survey) -> Result:
     limits = system.limit(survey.root, "locked memory")
     if limits is None:
-        yield _LOCKED.skipped("/proc/self/limits can't be read")
-        return
+        return _LOCKED.skipped("/proc/self/limits can't be read")
     soft, hard = limits
     seen = limit_text(soft)
     ports = [port for port in survey.ports if port.active or port.link_layer == "InfiniBand"]
     if soft >= _GIB:  # some distributions set an eighth of the memory, which is plenty
-        yield _LOCKED.passed(seen)
-    elif not ports or survey.rdma_hidden:
-        yield _LOCKED.passed(f"{seen}, which is enough without RDMA")
-    elif system.may_lock_any_amount(survey.root):
-        yield _LOCKED.passed(f"{seen}, but CAP_IPC_LOCK exempts this process; run doctor as the job's user")
-    else:
-        summary = f"Locked memory is limited to {seen}, too little for RDMA on {listed(port.device for port in ports)}."
-        raised = f"Run ulimit -l {'unlimited' if hard > 1 << 62 else int(hard) >> 10} before the job."
-        fix = Fix(raised, _UNLOCK.docker, _UNLOCK.slurm) if hard >= _GIB else _UNLOCK
-        yield _LOCKED.failed(seen, problem("memlock-limit", summary, fix, "/proc/self/limits"))
+        return _LOCKED.passed(seen)
+    if not ports or survey.rdma_hidden:
+        return _LOCKED.passed(f"{seen}, which is enough without RDMA")
+    if system.may_lock_any_amount(survey.root):
+        return _LOCKED.passed(f"{seen}, but CAP_IPC_LOCK exempts this process; run doctor as the job's user")
+    summary = f"Locked memory is limited to {seen}, too little for RDMA on {listed(port.device for port in ports)}."
+    raised = f"Run ulimit -l {'unlimited' if hard > 1 << 62 else int(hard) >> 10} before the job."
+    fix = Fix(raised, _UNLOCK.docker, _UNLOCK.slurm) if hard >= _GIB else _UNLOCK
+    return _LOCKED.failed(seen, summary, fix, "/proc/self/limits")

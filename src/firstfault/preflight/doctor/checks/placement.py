@@ -1,16 +1,13 @@
 """Whether the process, its GPUs and their RDMA cards are on the same socket."""
 
-from collections.abc import Iterator
-
 from firstfault.core.wording import listed
 from firstfault.host import numa
 from firstfault.host.network import RDMA, Port
-from firstfault.preflight.doctor.checks.rdma import no_active_port
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
-_PROCESS = Topic("NUMA placement of the process")
-_CARDS = Topic("NUMA placement of RDMA cards", "a card on each GPU's socket")
+_PROCESS = Topic("NUMA placement of the process", cause="numa-misbinding")
+_CARDS = Topic("NUMA placement of RDMA cards", "a card on each GPU's socket", "numa-misbinding")
 
 
 def _homes(survey: Survey, nodes: dict[int, numa.Node]) -> dict[str, int]:
@@ -23,25 +20,22 @@ def _unknown(survey: Survey) -> str:
     return "the GPUs' NUMA nodes aren't reported" if survey.visible_gpus else "no NVIDIA GPU"
 
 
-def process(survey: Survey) -> Iterator[Result]:
+def process(survey: Survey) -> Result:
     nodes = numa.nodes(survey.root)
     homes = _homes(survey, nodes)
     status = survey.root.fields("/proc/self/status")
     cpus, memory = (numa.parse_list(status.get(f"{kind}_allowed_list")) for kind in ("Cpus", "Mems"))
     if len(nodes) == 1:
-        yield _PROCESS.passed("there is one NUMA node")
-        return
+        return _PROCESS.passed("there is one NUMA node")
     if not homes or not cpus:
-        yield _PROCESS.skipped("the process's CPUs can't be read" if homes else _unknown(survey))
-        return
+        return _PROCESS.skipped("the process's CPUs can't be read" if homes else _unknown(survey))
     running_on = {number for number, node in nodes.items() if node.cpus & cpus}
     near = {number for home in homes.values() for number in nodes[home].near}
     where = listed(f"{name} on node {home}" for name, home in homes.items())
     seen = f"CPUs {status['Cpus_allowed_list']} on node {listed(sorted(running_on))}; {where}"
     far_cpus = any(nodes[number].cpus for number in near) and not running_on & near
     if not far_cpus and (not memory or memory & near):
-        yield _PROCESS.passed(seen)
-        return
+        return _PROCESS.passed(seen)
     home = min(homes.values())
     fix = Fix(
         f"Start the process with numactl --cpunodebind={home} --membind={home}, or leave it unbound.",
@@ -50,23 +44,20 @@ def process(survey: Survey) -> Iterator[Result]:
     )
     summary = f"The process is bound to {'CPUs' if far_cpus else 'memory'} on another socket than its GPU's."
     seen += "" if far_cpus else f"; memory on node {status['Mems_allowed_list']}"
-    topic = _PROCESS.wanting(f"CPUs and memory on node {listed(sorted(set(homes.values())))}")
-    yield topic.warning(seen, problem("numa-misbinding", summary, fix, "/proc/self/status"))
+    topic = _PROCESS.but(wanted=f"CPUs and memory on node {listed(sorted(set(homes.values())))}")
+    return topic.warning(seen, summary, fix, "/proc/self/status")
 
 
-def cards(survey: Survey) -> Iterator[Result]:
+def cards(survey: Survey) -> Result:
     nodes = numa.nodes(survey.root)
     homes = _homes(survey, nodes)
-    if why := no_active_port(survey):
-        yield _CARDS.skipped(why)
-        return
+    if survey.no_active_port:
+        return _CARDS.skipped(survey.no_active_port)
     if len(nodes) == 1:
-        yield _CARDS.passed("there is one NUMA node")
-        return
+        return _CARDS.passed("there is one NUMA node")
     places = {port: card.numa_node for port in survey.all_ports if port.active and (card := survey.pci_device(port))}
     if not homes or any(places.get(port) is None for port in survey.active_ports):
-        yield _CARDS.skipped("the cards' NUMA nodes aren't reported" if homes else _unknown(survey))
-        return
+        return _CARDS.skipped("the cards' NUMA nodes aren't reported" if homes else _unknown(survey))
 
     def beside(home: int, ports: list[Port]) -> list[str]:
         return [port.device for port in ports if places.get(port) in nodes[home].near]
@@ -80,12 +71,11 @@ def cards(survey: Survey) -> Iterator[Result]:
         fix = Fix.of_variable(
             "NCCL_IB_HCA", f"Add {listed(left_out)} to NCCL_IB_HCA, if they are on the compute fabric."
         )
-        yield _CARDS.warning(seen, problem("numa-misbinding", summary, fix, RDMA, "likely"))
     elif len(far) == len(survey.gpus):  # one card for two sockets is a common design; none near any GPU is a slip
         summary = (
             "Every RDMA card is on another socket than the GPUs, so all traffic between nodes crosses between sockets."
         )
         fix = Fix.of_host("Move the card to a slot on the GPUs' socket; nvidia-smi topo -m shows the layout.")
-        yield _CARDS.warning(seen, problem("numa-misbinding", summary, fix, RDMA, "likely"))
     else:
-        yield _CARDS.passed(seen)
+        return _CARDS.passed(seen)
+    return _CARDS.warning(seen, summary, fix, RDMA, "likely")

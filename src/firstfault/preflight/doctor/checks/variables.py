@@ -4,51 +4,40 @@ from collections.abc import Iterator
 
 import psutil
 
-from firstfault.core.report import Confidence, Finding
 from firstfault.core.wording import counted, listed
 from firstfault.host import network
 from firstfault.host.nccl import NameList
 from firstfault.preflight.doctor import gpus
-from firstfault.preflight.doctor.checks.rdma import no_active_port
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 from firstfault.preflight.doctor.survey import Survey
 
-_VISIBLE = Topic("CUDA_VISIBLE_DEVICES")
-_NCCL = Topic("NCCL variables", "they name only what exists")
+_VISIBLE = Topic("CUDA_VISIBLE_DEVICES", cause="duplicate-gpu")
+_NCCL = Topic("NCCL variables", "they name only what exists", "network-config")
 
 
-def visible_devices(survey: Survey) -> Iterator[Result]:
+def visible_devices(survey: Survey) -> Result:
     value = survey.environment.get("CUDA_VISIBLE_DEVICES")
     if value is None or value.strip() in ("", "-1"):
-        yield _VISIBLE.passed("not set" if value is None else "hides every GPU")
-        return
-    if not survey.gpus:
-        yield _VISIBLE.skipped("no NVIDIA GPU")
-        return
+        return _VISIBLE.passed("not set" if value is None else "hides every GPU")
+    if survey.no_gpu:
+        return _VISIBLE.skipped(survey.no_gpu)
     entries = [entry.strip() for entry in value.split(",") if entry.strip()]
-    # MIG instances are numbered apart from the GPUs, so CUDA's own count settles it.
-    unknown = [
-        entry for entry in entries if not gpus.named_by(entry, survey.gpus) and len(survey.devices) < len(entries)
-    ]
-    topic = _VISIBLE.wanting(f"distinct numbers below {len(survey.gpus)}, or UUIDs")
+    unknown = [entry for entry in entries if not gpus.named_by(entry, survey.gpus)]
+    topic = _VISIBLE.but(wanted=f"distinct numbers below {len(survey.gpus)}, or UUIDs")
     fix = Fix(
         "List only GPUs that nvidia-smi -L shows, each once.",
         "A container numbers the GPUs that it was given from 0, whatever their numbers on the host.",
         "Don't set CUDA_VISIBLE_DEVICES in the job: Slurm sets it, and numbers the job's GPUs from 0.",
     )
-    if unknown:
+    # MIG instances are numbered apart from the GPUs, so CUDA's own count settles it.
+    if unknown and len(survey.devices) < len(entries):
         summary = (
             f"CUDA_VISIBLE_DEVICES names {listed(unknown)}, but there is no such GPU among the {len(survey.gpus)} here."
         )
-        yield topic.failed(
-            value, problem("duplicate-gpu", summary, fix, "environment"), only_warns=bool(survey.visible_gpus)
-        )
-    elif len(set(entries)) < len(entries):
-        yield topic.failed(
-            value, problem("duplicate-gpu", "CUDA_VISIBLE_DEVICES names a GPU twice.", fix, "environment")
-        )
-    else:
-        yield topic.passed(value)
+        return topic.failed(value, summary, fix, "environment", warns=bool(survey.visible_gpus))
+    if len(set(entries)) < len(entries):
+        return topic.failed(value, "CUDA_VISIBLE_DEVICES names a GPU twice.", fix, "environment")
+    return topic.passed(value)
 
 
 def usable_interfaces(survey: Survey) -> list[network.Interface] | None:
@@ -63,20 +52,17 @@ def usable_interfaces(survey: Survey) -> list[network.Interface] | None:
     return [each for each in usable if each.running]
 
 
-def nccl_names(survey: Survey) -> Iterator[Result]:
+def nccl_names(survey: Survey) -> Result | list[Result]:
     results = [result for part in (_interfaces, _cards, _network, _gid, _files, _turned_off) for result in part(survey)]
-    if results:
-        yield from results
-    else:
-        yield _NCCL.passed(f"{counted(len(survey.settings), 'variable')} set" if survey.settings else "none set")
+    return results or _NCCL.passed(
+        f"{counted(len(survey.settings), 'variable')} set" if survey.settings else "none set"
+    )
 
 
-def _wrong(
-    survey: Survey, name: str, summary: str, fix: str, confidence: Confidence = "confirmed"
-) -> tuple[str, Finding]:
+def _wrong(survey: Survey, name: str, summary: str, fix: str) -> tuple[str, str, Fix, str]:
+    """The arguments of a failure or a warning about one variable."""
     setting = survey.settings[name]
-    finding = problem("network-config", summary, Fix.of_variable(name, fix), setting.source, confidence)
-    return f"{name}={setting.value}", finding
+    return f"{name}={setting.value}", summary, Fix.of_variable(name, fix), setting.source
 
 
 def _interfaces(survey: Survey) -> Iterator[Result]:
@@ -96,7 +82,7 @@ def _interfaces(survey: Survey) -> Iterator[Result]:
         if not works:
             summary = f"{name} is {value}, but this machine has no such interface that is up."
             fix = f"Set {name} to the interface that reaches the other nodes, or unset it."
-            yield _NCCL.wanting(f"one of {listed(names)}").failed(*_wrong(survey, name, summary, fix))
+            yield _NCCL.but(wanted=f"one of {listed(names)}").failed(*_wrong(survey, name, summary, fix))
 
 
 def _cards(survey: Survey) -> Iterator[Result]:
@@ -104,7 +90,7 @@ def _cards(survey: Survey) -> Iterator[Result]:
     if not survey.setting(name) or survey.rdma_turned_off:
         return
     ports = survey.all_ports
-    topic = _NCCL.wanting(f"among {listed(port.name for port in ports)}" if ports else "unset, with no RDMA card")
+    topic = _NCCL.but(wanted=f"among {listed(port.name for port in ports)}" if ports else "unset, with no RDMA card")
     missing = [
         one for one in allowed.entries if not any(allowed.matches(one, port.device, port.number) for port in ports)
     ]
@@ -123,8 +109,8 @@ def _network(survey: Survey) -> Iterator[Result]:
     """With NCCL_NET set, NCCL takes that network or fails. Only the built-in ones can be judged."""
     name = "NCCL_NET"
     if survey.setting(name).lower() == "ib" and not survey.active_ports:
-        summary = f"{name} demands InfiniBand or RoCE, and NCCL has no port for it: {no_active_port(survey)}."
-        yield _NCCL.wanting("unset").failed(*_wrong(survey, name, summary, f"Unset {name}.", "likely"))
+        summary = f"{name} demands InfiniBand or RoCE, and NCCL has no port for it: {survey.no_active_port}."
+        yield _NCCL.but(wanted="unset").failed(*_wrong(survey, name, summary, f"Unset {name}."), "likely")
 
 
 def _gid(survey: Survey) -> Iterator[Result]:
@@ -138,7 +124,9 @@ def _gid(survey: Survey) -> Iterator[Result]:
             fix = (
                 f"Unset {name}, which NCCL 2.21 and later choose themselves, or take the RoCE v2 entry from show_gids."
             )
-            yield _NCCL.wanting("an index that show_gids lists").warning(*_wrong(survey, name, summary, fix, "likely"))
+            yield _NCCL.but(wanted="an index that show_gids lists").warning(
+                *_wrong(survey, name, summary, fix), "likely"
+            )
 
 
 def _files(survey: Survey) -> Iterator[Result]:
@@ -157,4 +145,4 @@ def _turned_off(survey: Survey) -> Iterator[Result]:
     idle = [port.name for port in survey.all_ports if port.active and port.link_layer == "InfiniBand"]
     if name and idle:
         summary = f"{name} keeps NCCL on sockets, although InfiniBand is up on {listed(idle)}."
-        yield _NCCL.wanting("unset").warning(*_wrong(survey, name, summary, f"Unset {name}, unless you need it."))
+        yield _NCCL.but(wanted="unset").warning(*_wrong(survey, name, summary, f"Unset {name}, unless you need it."))

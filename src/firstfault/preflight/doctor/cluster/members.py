@@ -3,8 +3,10 @@
 import dataclasses
 import re
 import socket
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from firstfault.core.grouping import grouped
 from firstfault.core.wording import listed, tallied
 from firstfault.host import system
 from firstfault.host.machine_facts import machine_summary
@@ -39,9 +41,28 @@ class Member:
     """In Gb/s, as is `socket_rate`."""
     socket_rate: float | None = None
 
-    @property
-    def label(self) -> str:
-        return f"rank {self.rank} on {self.host}"
+
+class Members(dict[int, Member]):
+    """Those that arrived, by rank."""
+
+    def by_host(self, ranks: Iterable[int]) -> dict[str, list[int]]:
+        return grouped(sorted(set(ranks)), lambda rank: self[rank].host)
+
+    def who(self, ranks: Iterable[int]) -> str:
+        """By host where all of a host's ranks are meant, and by rank otherwise."""
+        hosts = self.by_host(self)
+        return listed(
+            host if len(hosts) > 1 and own == hosts[host] else f"rank{'s' * (len(own) > 1)} {listed(own)} on {host}"
+            for host, own in self.by_host(ranks).items()
+        )
+
+    def link(self, pair: Iterable[int]) -> str:
+        return " and ".join(f"rank {rank} on {self[rank].host}" for rank in pair)
+
+    def place(self, ranks: Collection[int], result: Result) -> Result:
+        """Gives a result the host and the rank that it is about, where there is just one."""
+        hosts = self.by_host(ranks)
+        return result.at(min(hosts) if len(hosts) == 1 else None, min(ranks) if len(ranks) == 1 else None)
 
 
 def shareable(variable: str) -> bool:
@@ -54,9 +75,8 @@ def introduce(rank: int, local_rank: int, survey: Survey, torch: Facts) -> Membe
     # With one GPU bound to each task, every task's GPU is number 0.
     device = torch["devices"][local_rank % len(torch["devices"])] if torch["devices"] else None
     own = dataclasses.replace(survey, own_gpu=device["address"] if device else None)
-    of_machine = (*checks.HARDWARE, variables.visible_devices)
-    results = [result for check in of_machine for result in check(survey)]
-    results += [result for check in (devices.other_processes, *checks.ENVIRONMENT) for result in check(own)]
+    results = [*checks.run(survey, (*checks.HARDWARE, variables.visible_devices))]
+    results += checks.run(own, (devices.other_processes, *checks.ENVIRONMENT))
     name = system.hostname(survey.root) or socket.gethostname()
     usable = survey.active_ports or [port for port in survey.all_ports if port.active and not survey.rdma_turned_off]
     ports = [port for port in usable if port.link_layer == "InfiniBand"] or usable
@@ -93,7 +113,6 @@ def _facts(survey: Survey, versions: dict[str, str | None]) -> dict[str, str]:
 def _socket_rate(survey: Survey) -> float | None:
     """Of the interface that the sockets use, where that is not in doubt."""
     named = survey.setting("NCCL_SOCKET_IFNAME") or survey.setting("GLOO_SOCKET_IFNAME") or "^docker,lo,virbr"
-    rates = {
-        each.rate for each in variables.usable_interfaces(survey) or () if NameList.parse(named).selects(each.name)
-    }
+    interfaces = variables.usable_interfaces(survey) or ()
+    rates = {each.rate for each in interfaces if NameList.parse(named).selects(each.name)}
     return rates.pop() if len(rates) == 1 else None

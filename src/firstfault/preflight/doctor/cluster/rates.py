@@ -5,14 +5,13 @@ from collections.abc import Iterator
 
 from firstfault.core.wording import counted, limit_text, listed
 from firstfault.preflight.doctor.cluster.blame import speed
-from firstfault.preflight.doctor.cluster.differences import place, who
 from firstfault.preflight.doctor.cluster.members import Member
 from firstfault.preflight.doctor.cluster.rounds import Rounds
 from firstfault.preflight.doctor.cluster.trials import SLOW, Collective
-from firstfault.preflight.doctor.results import Fix, Result, Topic, problem
+from firstfault.preflight.doctor.results import Fix, Result, Topic
 
-_TRANSPORT = Topic("NCCL transport", "RDMA between nodes that have it")
-_LINK_RATE = Topic("bandwidth against link rate", "half the RDMA link's rate or more")
+_TRANSPORT = Topic("NCCL transport", "RDMA between nodes that have it", "network-config")
+_LINK_RATE = Topic("bandwidth against link rate", "half the RDMA link's rate or more", "network-config")
 _TOPICS: dict[Collective, Topic] = {
     "all_reduce": Topic("all-reduce bus bandwidth"),
     "all_to_all": Topic("all-to-all bus bandwidth"),
@@ -37,32 +36,28 @@ def _networks(rounds: Rounds) -> dict[int, str]:
     return {rank: name for trial in trials for rank, one in trial.answers.items() if (name := one.get("network"))}
 
 
-def transport(rounds: Rounds, backend: str) -> Iterator[Result]:
+def transport(rounds: Rounds) -> Result:
     members, networks = rounds.members, _networks(rounds)
     trials = (*rounds.paired, *rounds.within_nodes)
     paths = listed(sorted(path for trial in trials for one in trial.answers.values() for path in one.get("paths", ())))
     on_sockets = [rank for rank, network in networks.items() if network == "Socket"]
-    fell_back = [rank for rank in on_sockets if members[rank].rdma or len(on_sockets) < len(networks)]
-    if backend != "nccl":
-        yield _TRANSPORT.skipped("the ranks used Gloo, on the CPU")
-    elif not networks:
-        yield _TRANSPORT.skipped("NCCL's log doesn't name one")
-    elif rounds.one_node:
-        yield _TRANSPORT.passed(f"{paths or 'no network'}, within one node")
-    elif fell_back:
-        seen = f"sockets on {who(fell_back, members)}"
-        mixed = len(on_sockets) < len(networks)
-        summary = f"NCCL fell back to {seen}, although " + (
-            "other ranks use RDMA." if mixed else "RDMA ports are active."
-        )
-        finding = problem("network-config", summary, _USE_RDMA, "NCCL's log")
-        # Many Ethernet cards could do RoCE, on networks that were never set up for it.
-        meant = mixed or any(members[rank].rdma == "InfiniBand" for rank in fell_back)
-        yield place(_TRANSPORT.failed(seen, finding, only_warns=not meant), fell_back, members)
-    elif on_sockets:
-        yield _TRANSPORT.passed("sockets, as no RDMA port is active or allowed")
-    else:
-        yield _TRANSPORT.passed(listed(networks.values()) + f" ({paths})" * bool(paths))
+    mixed = len(on_sockets) < len(networks)
+    fell_back = [rank for rank in on_sockets if members[rank].rdma or mixed]
+    if rounds.backend != "nccl":
+        return _TRANSPORT.skipped("the ranks used Gloo, on the CPU")
+    if not networks:
+        return _TRANSPORT.skipped("NCCL's log doesn't name one")
+    if rounds.one_node:
+        return _TRANSPORT.passed(f"{paths or 'no network'}, within one node")
+    if not on_sockets:
+        return _TRANSPORT.passed(listed(networks.values()) + f" ({paths})" * bool(paths))
+    if not fell_back:
+        return _TRANSPORT.passed("sockets, as no RDMA port is active or allowed")
+    seen = f"sockets on {members.who(fell_back)}"
+    summary = f"NCCL fell back to {seen}, although {'other ranks use RDMA' if mixed else 'RDMA ports are active'}."
+    # Many Ethernet cards could do RoCE, on networks that were never set up for it.
+    meant = mixed or any(members[rank].rdma == "InfiniBand" for rank in fell_back)
+    return members.place(fell_back, _TRANSPORT.failed(seen, summary, _USE_RDMA, "NCCL's log", warns=not meant))
 
 
 def _node_rate(member: Member, ranks_here: int, over_rdma: bool) -> float:
@@ -104,4 +99,4 @@ def _against_link(rounds: Rounds, share: float, over_rdma: bool) -> Result:
     if not over_rdma or size < _ENOUGH_TO_FILL_A_LINK:
         return _LINK_RATE.skipped(f"{seen}, but {'small messages' if over_rdma else 'sockets'} seldom fill a link")
     summary = f"Traffic between nodes is slow everywhere: {seen}."
-    return _LINK_RATE.warning(seen, problem("network-config", summary, _TUNE, "doctor --collectives", "possible"))
+    return _LINK_RATE.warning(seen, summary, _TUNE, "doctor --collectives", "possible")

@@ -1,10 +1,10 @@
 """Decides who tries with whom: each rank alone, then in pairs, then each node, then everybody that works."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from firstfault.core.grouping import grouped
-from firstfault.preflight.doctor.cluster.members import Member
+from firstfault.preflight.doctor.cluster.members import Members
 from firstfault.preflight.doctor.cluster.trials import Group, Pairs, Trial
 
 RunRound = Callable[[list[Group], bool], list[Trial]]
@@ -16,7 +16,8 @@ _MOST_SECOND_LOOKS = 3
 
 @dataclass
 class Rounds:
-    members: Mapping[int, Member]
+    members: Members
+    backend: str
     run_round: RunRound
     alone: list[Trial] = field(default_factory=list)
     paired: list[Trial] = field(default_factory=list)
@@ -49,8 +50,12 @@ class Rounds:
     def nodes(self) -> list[list[int]]:
         return list(grouped(self.working, lambda rank: self.members[rank].node).values())
 
+    def unspoiled(self, trials: Iterable[Trial]) -> list[Trial]:
+        """Without those that had a lost rank, which is reported by itself."""
+        return [trial for trial in trials if self.lost.isdisjoint(trial.ranks)]
+
     def pairs(self) -> Pairs:
-        return Pairs((trial for trial in self.paired if self.lost.isdisjoint(trial.ranks)), one_node=self.one_node)
+        return Pairs(self.unspoiled(self.paired), one_node=self.one_node)
 
     def _run(self, groups: list[Group]) -> list[Trial]:
         if not groups:
@@ -79,7 +84,7 @@ class Rounds:
         for rank in (rank for rank in working if rank not in pairs.sound):
             if rank not in pairs.culprits:
                 wishes.append(self._new_partners(rank, pairs))
-            elif sum(len(pairs.trials[pair]) for pair in pairs.pairs_of(rank)) < 3:
+            elif len(pairs.tries(pairs.pairs_of(rank))) < 3:
                 wishes.append(iter(pairs.pairs_of(rank)))
         free = set(working)
         chosen = []

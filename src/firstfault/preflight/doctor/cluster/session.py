@@ -17,7 +17,7 @@ from firstfault.core.report import Report
 from firstfault.host.root import Root
 from firstfault.preflight.doctor.cluster import differences, launch
 from firstfault.preflight.doctor.cluster import report as summing_up
-from firstfault.preflight.doctor.cluster.members import Member, introduce
+from firstfault.preflight.doctor.cluster.members import Member, Members, introduce
 from firstfault.preflight.doctor.cluster.rounds import Rounds
 from firstfault.preflight.doctor.cluster.trials import Group, Trial
 from firstfault.preflight.doctor.cluster.worker import SLACK, Worker, WorkerError
@@ -121,17 +121,17 @@ class _Session:
 
     def lead(self, backend: str | None, size: int | None) -> Report:
         arrivals = self.worker.gather("member", range(1, self.place.size), self.joining, Member)
-        members = {0: self.me, **arrivals}
+        members = Members({0: self.me, **arrivals})
         chosen = backend or ("nccl" if any(member.wants_nccl for member in members.values()) else "gloo")
         job: Job = {"backend": chosen, "bytes": size or _DEFAULT_BYTES[chosen], "seconds": self.limit}
-        rounds = Rounds(members, lambda groups, both: self._round(groups, {**job, "all_to_all": both}))
+        rounds = Rounds(members, chosen, lambda groups, both: self._round(groups, {**job, "all_to_all": both}))
         if chosen == "nccl":
             rounds.benched.update(rank for ranks in differences.sharers(members) for rank in ranks[1:])
         rounds.play()
         with suppress(WorkerError):  # the report no longer depends on the store
             self.worker.put(f"order/{next(self.numbers)}", {})
             self.worker.gather("gone", arrivals.keys() - rounds.lost, SLACK, bool)
-        return summing_up.report(rounds, chosen, self.place)
+        return summing_up.report(rounds, self.place)
 
     def _round(self, groups: list[Group], job: Job) -> list[Trial]:
         number, start = next(self.numbers), time.monotonic()

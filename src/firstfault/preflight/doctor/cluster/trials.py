@@ -75,6 +75,9 @@ class Pairs:
     def pairs_of(self, rank: int) -> list[Group]:
         return [(min(rank, partner), max(rank, partner)) for partner in sorted(self.partners[rank])]
 
+    def tries(self, pairs: Iterable[Group]) -> list[Trial]:
+        return [trial for pair in pairs for trial in self.trials[pair]]
+
     def best_of(self, rank: int) -> float:
         return max(self.best[pair] for pair in self.pairs_of(rank))
 
