@@ -10,7 +10,6 @@ import subprocess
 import sys
 import threading
 import time
-from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import IO
@@ -60,7 +59,8 @@ class Child:
     def __init__(self, python: str, probe: str, seconds: float) -> None:
         """`seconds` is when the probe ends itself, should we be killed first. 0 is never."""
         self._messages: queue.SimpleQueue[Facts | None] = queue.SimpleQueue()
-        self._noise: deque[str] = deque(maxlen=20)
+        self._noise = ""
+        """The last line that it printed besides its messages."""
         self._topics: dict[str, Facts] = {}
         self.ended = False
         inherited = os.environ if python == sys.executable else original_environment()
@@ -69,30 +69,25 @@ class Child:
                 [python, "-B", _PROGRAM, probe, str(int(seconds) + 2 if seconds else 0)],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 env={**inherited, "CUDA_CACHE_DISABLE": "1"},  # leave no files behind
                 start_new_session=True,
             )
         except OSError as error:
             raise FirstfaultError(f"cannot run {python}: {error.strerror}") from None
-        pipes = (self._process.stdout, self._process.stderr)
-        self._readers = [threading.Thread(target=self._read, args=(pipe,), daemon=True) for pipe in pipes]
-        for reader in self._readers:
-            reader.start()
+        threading.Thread(target=self._read, args=(self._process.stdout,), daemon=True).start()
 
     def _read(self, pipe: IO[bytes]) -> None:
         with pipe:
-            for data in iter(lambda: pipe.readline(_LONGEST_LINE), b""):
-                line = data.decode(errors="replace").strip()
-                if line:
-                    _logger.debug("probe %d: %.2000s", self._process.pid, line.removeprefix(protocol.MARK))
+            lines = (data.decode(errors="replace").strip() for data in iter(lambda: pipe.readline(_LONGEST_LINE), b""))
+            for line in filter(None, lines):
+                _logger.debug("probe %d: %.2000s", self._process.pid, line.removeprefix(protocol.MARK))
                 if line.startswith(protocol.MARK):
                     with suppress(ValueError):
                         self._messages.put(json.loads(line.removeprefix(protocol.MARK)))
-                elif line:
-                    self._noise.append(line[:300])
-        if pipe is self._process.stdout:
-            self._messages.put(None)
+                else:
+                    self._noise = line[:300]
+        self._messages.put(None)
 
     def send(self, message: object) -> None:
         assert self._process.stdin
@@ -131,10 +126,9 @@ class Child:
         """How a probe that has closed its output ended."""
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        self._readers[1].join(0.2)
         code = self._process.returncode or 0
         how = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-        return f"{how}: {self._noise[-1]}" if self._noise else how
+        return f"{how}: {self._noise}" if self._noise else how
 
     def close(self) -> None:
         if self._process.returncode is None:  # so the id is still ours

@@ -40,12 +40,7 @@ class _Order(TypedDict, total=False):
 
 
 def examine_cluster(
-    *,
-    root: str | None = None,
-    python: str | None = None,
-    timeout: float | None = None,
-    backend: str | None = None,
-    size: int | None = None,
+    root: str | None, python: str | None, timeout: float | None, backend: str | None, size: int | None
 ) -> Report | None:
     """Rank 0 gets the report. Another rank gets one only if it has lost rank 0, and None otherwise."""
     place, machine, limit = launch.detect(os.environ), open_root(root), timeout or ROUND_SECONDS
@@ -53,11 +48,11 @@ def examine_cluster(
     with closing(Worker(interpreter)) as worker:
         survey = Survey(machine, nvml=_nvml(machine))
         try:
-            worker.reply(_IMPORT_SECONDS)
-            me = introduce(place.rank, place.local_rank, survey, worker.ask("describe", 2 * limit, seconds=limit))
+            torch = worker.ask("describe", _IMPORT_SECONDS + 2 * limit, seconds=limit)
         except WorkerError as error:
             where = f"{interpreter} on {socket.gethostname()}"
             raise FirstfaultError(f"--collectives needs PyTorch in {where} (--python names another): {error}") from None
+        me = introduce(place.rank, place.local_rank, survey, torch)
         session = _Session(worker, place, me, limit)
         try:
             worker.connect(place, session.joining)

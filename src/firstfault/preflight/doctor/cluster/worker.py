@@ -24,18 +24,15 @@ class Worker(Child):
     def __init__(self, python: str) -> None:
         super().__init__(python, "collective", 0)
 
-    def reply(self, seconds: float) -> Facts:
-        deadline = time.monotonic() + seconds
+    def ask(self, request: str, patience: float, **arguments: object) -> Facts:
+        self.send({"do": request, "with": arguments})
+        deadline = time.monotonic() + patience + SLACK
         while message := self.receive(deadline):
             if message["topic"] == "reply" and not message.get("running"):
                 if "error" in message:
-                    raise WorkerError(message["error"].splitlines()[0])
+                    raise WorkerError(message["error"])
                 return message
-        raise WorkerError(f"it {self.last_words()}" if self.ended else f"no answer within {seconds:g} s")
-
-    def ask(self, request: str, patience: float, **arguments: object) -> Facts:
-        self.send({"do": request, "with": arguments})
-        return self.reply(patience + SLACK)
+        raise WorkerError(f"it {self.last_words()}" if self.ended else f"no answer within {patience + SLACK:g} s")
 
     def connect(self, launch: Launch, seconds: float) -> None:
         prefix = f"firstfault/{_PROTOCOL}/{launch.attempt}"

@@ -5,7 +5,6 @@ It imports PyTorch once and never starts CUDA itself, so each trial can be a fre
 
 from __future__ import annotations
 
-import importlib
 import os
 import re
 import socket
@@ -17,7 +16,11 @@ from contextlib import closing, suppress
 from datetime import timedelta
 from typing import Any
 
+import torch
+import torch.distributed as dist
+
 from . import libraries
+from .bandwidth import measure
 from .cuda import Driver
 from .facts import Facts, Job
 from .forking import Fork
@@ -25,32 +28,27 @@ from .protocol import hear, step
 
 
 class _Rank:
-    def __init__(self) -> None:
-        self._torch: Any = importlib.import_module("torch")
-        self._dist: Any = importlib.import_module("torch.distributed")
-        if not self._dist.is_available():
-            raise ImportError("this build of PyTorch has no torch.distributed")
-        self._measure = importlib.import_module(f"{__package__}.bandwidth").measure
-
     def describe(self, seconds: float) -> Facts:
+        if not dist.is_available():
+            raise ImportError("this build of PyTorch has no torch.distributed")
         families = _apart(lambda: {"families": libraries.describe({}, [])}, seconds).get("families", {})
         versions = {
             "Python": ".".join(map(str, sys.version_info[:3])),
-            "PyTorch": str(self._torch.__version__),
-            "CUDA runtime": self._torch.version.cuda,
+            "PyTorch": str(torch.__version__),
+            "CUDA runtime": torch.version.cuda,
             **{name: family["copies"][0]["version"] for name, family in families.items() if family["copies"]},
         }
         devices = _apart(lambda: {"devices": Driver().devices()}, seconds).get("devices", [])
-        return {"versions": versions, "devices": devices, "has_nccl": self._dist.is_nccl_available()}
+        return {"versions": versions, "devices": devices, "has_nccl": dist.is_nccl_available()}
 
     def connect(self, address: tuple[str, int], serve: bool, prefix: str, seconds: float) -> Facts:
         self._address, self._prefix = (address[0], address[1]), prefix
         store = self._serve(seconds) if serve else self._client(seconds)
-        self._store = self._dist.PrefixStore(prefix, store)
+        self._store = dist.PrefixStore(prefix, store)
         return {}
 
     def _client(self, seconds: float) -> Any:
-        return self._dist.TCPStore(*self._address, is_master=False, timeout=timedelta(seconds=seconds))
+        return dist.TCPStore(*self._address, is_master=False, timeout=timedelta(seconds=seconds))
 
     def _serve(self, seconds: float) -> Any:
         options = {"is_master": True, "timeout": timedelta(seconds=seconds), "wait_for_workers": False}
@@ -59,12 +57,10 @@ class _Rank:
                 # PyTorch 2.4 takes a socket only with its older server, and 2.0 takes none.
                 for server in ({}, {"use_libuv": False}):
                     with suppress(TypeError, NotImplementedError):
-                        store = self._dist.TCPStore(
-                            *self._address, master_listen_fd=listener.fileno(), **server, **options
-                        )
+                        store = dist.TCPStore(*self._address, master_listen_fd=listener.fileno(), **server, **options)
                         listener.detach()
                         return store
-        return self._dist.TCPStore(*self._address, **options)
+        return dist.TCPStore(*self._address, **options)
 
     def put(self, key: str, value: str) -> Facts:
         self._store.set(key, value)
@@ -88,8 +84,8 @@ class _Rank:
 
     def _in_fork(self, name: str, job: Job, log: str) -> Any:
         os.environ.update(NCCL_DEBUG="INFO", NCCL_DEBUG_SUBSYS="INIT,NET", NCCL_DEBUG_FILE=log)
-        store = self._dist.PrefixStore(f"{self._prefix}/{name}/group", self._client(job["seconds"] + 5))
-        return self._measure(store, job)
+        store = dist.PrefixStore(f"{self._prefix}/{name}/group", self._client(job["seconds"] + 5))
+        return measure(store, job)
 
     def _watch(self, fork: Fork, name: str, job: Job) -> Facts:
         """Waits for the whole group, and ends everybody's wait at the first failure."""
@@ -127,9 +123,7 @@ def _digest(log: str) -> Facts:
 
 
 def main() -> None:
-    rank = None
-    with step("reply"):
-        rank = _Rank()
-    while rank and (request := hear()):
+    rank = _Rank()
+    while request := hear():
         with step("reply") as facts:
             facts.update(getattr(rank, request["do"])(**request["with"]))

@@ -1,4 +1,4 @@
-"""The few calls of the CUDA driver that the probes need."""
+"""The few calls of the CUDA driver that the probes need, and the way to call its libraries."""
 
 from __future__ import annotations
 
@@ -13,18 +13,20 @@ from .protocol import ProbeError
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR, _DMA_BUF_SUPPORTED = 75, 76, 124
 
 
-class Driver:
-    def __init__(self) -> None:
-        self._library = ctypes.CDLL("libcuda.so.1")
+class Library:
+    """One whose functions return a status. `namer` is its function that names one."""
+
+    def __init__(self, library: ctypes.CDLL, namer: str = "") -> None:
+        self._library, self._namer = library, namer
 
     def call(self, function: str, *arguments: Any) -> None:
-        status = getattr(self._library, function)(*arguments)
-        if status:
-            name = c_char_p()
-            self._library.cuGetErrorName(status, byref(name))
-            # A stub library can't even name its own error.
-            fallback = "CUDA_ERROR_STUB_LIBRARY" if status == 34 else f"error {status}"
-            raise ProbeError(function, name.value.decode() if name.value else fallback)
+        if status := getattr(self._library, function)(*arguments):
+            raise ProbeError(function, self._name(status) or f"status {status}")
+
+    def _name(self, status: int) -> str | None:
+        if namer := getattr(self._library, self._namer, None):
+            namer.restype = c_char_p
+        return namer and namer(status).decode()
 
     def number(self, function: str, *arguments: Any) -> int:
         """Calls a function whose first parameter receives an int."""
@@ -38,6 +40,17 @@ class Driver:
         self.call(function, byref(result), *arguments)
         return result
 
+
+class Driver(Library):
+    def __init__(self) -> None:
+        super().__init__(ctypes.CDLL("libcuda.so.1"))
+
+    def _name(self, status: int) -> str | None:
+        name = c_char_p()
+        self._library.cuGetErrorName(status, byref(name))
+        # A stub library can't even name its own error.
+        return name.value.decode() if name.value else "CUDA_ERROR_STUB_LIBRARY" if status == 34 else None
+
     def devices(self) -> list[Device]:
         """Starts CUDA, but makes no context."""
         self.call("cuInit", 0)
@@ -50,9 +63,8 @@ class Driver:
         self.call("cuDeviceGetPCIBusId", address, len(address), device)
         # The second version tells MIG instances apart.
         self.call("cuDeviceGetUuid" + "_v2" * hasattr(self._library, "cuDeviceGetUuid_v2"), identity, device)
-        major, minor = (
-            self.number("cuDeviceGetAttribute", key, device) for key in (_CAPABILITY_MAJOR, _CAPABILITY_MINOR)
-        )
+        major = self.number("cuDeviceGetAttribute", _CAPABILITY_MAJOR, device)
+        minor = self.number("cuDeviceGetAttribute", _CAPABILITY_MINOR, device)
         dma_buf = c_int()
         self._library.cuDeviceGetAttribute(byref(dma_buf), _DMA_BUF_SUPPORTED, device)  # old drivers leave it at 0
         return {

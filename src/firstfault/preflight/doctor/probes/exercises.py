@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import ctypes
-from collections.abc import Callable
-from ctypes import byref, c_char_p, c_float, c_size_t, c_void_p
-from typing import Any
+from ctypes import byref, c_float, c_size_t, c_void_p
 
-from .cuda import Driver
-from .protocol import ProbeError
+from .cuda import Driver, Library
 
 _ONE, _ZERO = c_float(1), c_float(0)
 
@@ -45,55 +42,35 @@ def kernel(driver: Driver, capability: int) -> None:
     driver.expect(address, [2 * value for value in values])
 
 
-def matrix_product(driver: Driver, cublas: ctypes.CDLL) -> None:
-    call = _caller(cublas, "cublasGetStatusName")
+def matrix_product(driver: Driver, library: ctypes.CDLL) -> None:
+    cublas = Library(library, "cublasGetStatusName")
     n = 32
     a, b = [float(i % 7) for i in range(n * n)], [float(i % 5) for i in range(n * n)]
-    handle, c = _create(call, "cublasCreate_v2"), driver.upload([0.0] * (n * n))
+    handle, c = cublas.handle("cublasCreate_v2"), driver.upload([0.0] * (n * n))
     operands = (driver.upload(a), n, driver.upload(b), n)
-    call("cublasSgemm_v2", handle, 0, 0, n, n, n, byref(_ONE), *operands, byref(_ZERO), c, n)
+    cublas.call("cublasSgemm_v2", handle, 0, 0, n, n, n, byref(_ONE), *operands, byref(_ZERO), c, n)
     # cuBLAS stores matrices by column.
     driver.expect(c, [sum(a[k * n + row] * b[col * n + k] for k in range(n)) for col in range(n) for row in range(n)])
 
 
-def convolution(driver: Driver, cudnn: ctypes.CDLL) -> None:
-    call = _caller(cudnn, "cudnnGetErrorString")
+def convolution(driver: Driver, library: ctypes.CDLL) -> None:
+    cudnn = Library(library, "cudnnGetErrorString")
     nchw = single = implicit_gemm = 0
     cross_correlation = 1
     size, width, out = 10, 3, 8
     image, weights = [float(i % 7) for i in range(size * size)], [float(i) for i in range(width * width)]
-    handle = _create(call, "cudnnCreate")
+    handle = cudnn.handle("cudnnCreate")
     x, y, w, how = (
-        _create(call, f"cudnnCreate{kind}Descriptor") for kind in ("Tensor", "Tensor", "Filter", "Convolution")
+        cudnn.handle(f"cudnnCreate{kind}Descriptor") for kind in ("Tensor", "Tensor", "Filter", "Convolution")
     )
-    call("cudnnSetTensor4dDescriptor", x, nchw, single, 1, 1, size, size)
-    call("cudnnSetTensor4dDescriptor", y, nchw, single, 1, 1, out, out)
-    call("cudnnSetFilter4dDescriptor", w, single, nchw, 1, 1, width, width)
-    call("cudnnSetConvolution2dDescriptor", how, 0, 0, 1, 1, 1, 1, cross_correlation, single)
+    cudnn.call("cudnnSetTensor4dDescriptor", x, nchw, single, 1, 1, size, size)
+    cudnn.call("cudnnSetTensor4dDescriptor", y, nchw, single, 1, 1, out, out)
+    cudnn.call("cudnnSetFilter4dDescriptor", w, single, nchw, 1, 1, width, width)
+    cudnn.call("cudnnSetConvolution2dDescriptor", how, 0, 0, 1, 1, 1, 1, cross_correlation, single)
     result = driver.upload([0.0] * (out * out))
     operands = (x, driver.upload(image), w, driver.upload(weights), how, implicit_gemm)
     workspace = (driver.upload([0.0] * 16384), c_size_t(65536))
-    call("cudnnConvolutionForward", handle, byref(_ONE), *operands, *workspace, byref(_ZERO), y, result)
+    cudnn.call("cudnnConvolutionForward", handle, byref(_ONE), *operands, *workspace, byref(_ZERO), y, result)
     window = [(i * size + j, weights[i * width + j]) for i in range(width) for j in range(width)]
     corners = [row * size + col for row in range(out) for col in range(out)]
     driver.expect(result, [sum(image[corner + at] * weight for at, weight in window) for corner in corners])
-
-
-def _caller(library: ctypes.CDLL, namer: str) -> Callable[..., None]:
-    def call(function: str, *arguments: Any) -> None:
-        status = getattr(library, function)(*arguments)
-        if not status:
-            return
-        name = getattr(library, namer, None)
-        if name is None:
-            raise ProbeError(function, f"status {status}")
-        name.restype = c_char_p
-        raise ProbeError(function, name(status).decode())
-
-    return call
-
-
-def _create(call: Callable[..., None], function: str) -> c_void_p:
-    handle = c_void_p()
-    call(function, byref(handle))
-    return handle

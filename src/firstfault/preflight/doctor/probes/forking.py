@@ -5,12 +5,11 @@ from __future__ import annotations
 import os
 import signal
 import time
-import traceback
 from collections.abc import Callable
 from multiprocessing import Pipe
 
 from .facts import Facts
-from .protocol import tie_to_parent
+from .protocol import failure, tie_to_parent
 
 
 class Fork:
@@ -24,7 +23,10 @@ class Fork:
                 tie_to_parent(int(seconds) + 10)
                 os.dup2(output, 1)
                 os.dup2(output, 2)
-                writer.send(_outcome(work))
+                try:
+                    writer.send(work())
+                except Exception as error:  # noqa: BLE001 - The parent logs it.
+                    writer.send(failure(error))
                 while True:
                     signal.pause()
             finally:
@@ -47,11 +49,3 @@ class Fork:
             deadline = time.monotonic() + 3  # a process stuck in a broken driver never ends
             while os.waitpid(self._pid, os.WNOHANG)[0] == 0 and time.monotonic() < deadline:
                 time.sleep(0.005)
-
-
-def _outcome(work: Callable[[], Facts]) -> Facts:
-    try:
-        return work()
-    except Exception as error:  # noqa: BLE001 - The parent logs it.
-        text = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        return {"error": text[:600], "traceback": traceback.format_exc()}

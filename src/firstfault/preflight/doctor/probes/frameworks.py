@@ -10,6 +10,7 @@ import mmap
 import os
 import re
 import sys
+from contextlib import suppress
 from typing import Any
 
 from .facts import Framework
@@ -51,16 +52,11 @@ def _torch(packages: list[Package]) -> Framework | None:
 
 def _architecture_flags(path: str) -> list[str]:
     """What `torch.cuda.get_arch_list()` returns: the build writes it into this library as one string."""
-    pattern = re.compile(rb"(?:sm|compute)_\d+[a-z]?(?: (?:sm|compute)_\d+[a-z]?)*(?=\0)")
-    found = set()
+    # It starts with plain text, and looks back for the NUL, because such a pattern is searched for quickly.
+    pattern = re.compile(rb"sm_(?<=\0sm_)\d+[a-z]?(?: (?:sm|compute)_\d+[a-z]?)*(?=\0)")
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-            at = data.find(b"\0sm_")
-            while at >= 0:
-                match = pattern.match(data[at + 1 : at + 1024])
-                if match:
-                    found.add(match[0].decode())
-                at = data.find(b"\0sm_", at + 1)
+            found = {flags.decode() for flags in pattern.findall(data)}
     except (OSError, ValueError):
         return []
     return found.pop().split() if len(found) == 1 else []  # with several, we can't tell which it is
@@ -108,14 +104,9 @@ def load_torch_libraries() -> None:
     Which copy of a library wins depends on PyTorch's own preloading, which changes from release to release.
     Running it gives the exact answer, and stopping there saves most of the import's time.
     """
-    finder = _StopAtExtension()
-    sys.meta_path.insert(0, finder)
-    try:
+    sys.meta_path.insert(0, _StopAtExtension())
+    with suppress(_Loaded):
         importlib.import_module("torch")
-    except _Loaded:
-        pass
-    finally:
-        sys.meta_path.remove(finder)
 
 
 def bundled_folders() -> list[str]:

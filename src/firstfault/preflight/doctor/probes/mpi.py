@@ -49,8 +49,7 @@ def _linked_ucx(prefix: str) -> str | None:
     """The loader's own answer, which takes MPI's run paths into account."""
     for pattern in ("lib*/openmpi/mca_pml_ucx.so", "lib*/libmpi.so"):
         for library in glob.glob(f"{glob.escape(prefix)}/{pattern}"):
-            match = re.search(r"libucp\.so\S* => (/.*) \(0x", output_of("ldd", library))
-            if match:
+            if match := re.search(r"libucp\.so\S* => (/.*) \(0x", output_of("ldd", library)):
                 return match[1]
     return None
 

@@ -33,8 +33,7 @@ class ProbeError(Exception):
 def tie_to_parent(seconds: int) -> None:
     """Ends this process with its parent, which a launcher may kill without warning, and after `seconds` in any case."""
     signal.alarm(seconds)
-    prctl = getattr(ctypes.CDLL(None), "prctl", None)
-    if prctl:
+    if prctl := getattr(ctypes.CDLL(None), "prctl", None):
         prctl(_SET_PARENT_DEATH_SIGNAL, ctypes.c_ulong(signal.SIGKILL))
 
 
@@ -51,6 +50,13 @@ def hear() -> Any:
     return json.loads(line) if line else None
 
 
+def failure(error: Exception) -> Facts:
+    if isinstance(error, ProbeError):
+        return {"error": str(error), "code": error.code}
+    text = f"{type(error).__name__}: {' '.join(str(error).split())}"
+    return {"error": text[:1000], "traceback": traceback.format_exc()}
+
+
 @contextmanager
 def step(topic: str) -> Iterator[Facts]:
     """Announces a piece of work, then sends the facts put in the dictionary, with the error if it raised one."""
@@ -59,8 +65,6 @@ def step(topic: str) -> Iterator[Facts]:
     start = time.monotonic()
     try:
         yield facts
-    except ProbeError as error:
-        facts.update({"error": str(error), "code": error.code})
     except Exception as error:  # noqa: BLE001 - The parent logs it.
-        facts.update({"error": f"{type(error).__name__}: {error}"[:1000], "traceback": traceback.format_exc()})
+        facts.update(failure(error))
     say(topic, seconds=round(time.monotonic() - start, 3), **facts)

@@ -7,57 +7,40 @@ from __future__ import annotations
 
 import sys
 import threading
+from queue import SimpleQueue
 
 from . import exercises, frameworks, libraries
 from .cuda import Driver
-from .facts import Device, Framework
+from .facts import Framework
 from .packages import installed_packages
 from .protocol import hear, say, step
 
 
-class _Gpus(threading.Thread):
-    """Starts the driver and runs the test kernel on each GPU."""
-
-    def __init__(self) -> None:
-        super().__init__(daemon=True)
-        self.driver: Driver | None = None
-        self.working: int | None = None
-        """The first GPU that is fit for the library tests."""
-        self.settled = threading.Event()
-
-    def run(self) -> None:
-        devices = self._start()
-        spared = hear() or []  # the PCI addresses of GPUs on which one more context could harm somebody's job
-        for device in devices:
-            if device["address"] in spared:
-                say(f"kernel {device['ordinal']}", spared=True)
-            else:
-                self._test(device)
-        self.settled.set()
-
-    def _start(self) -> list[Device]:
-        with step("driver") as facts:
-            self.driver = Driver()
-            facts["library"] = libraries.mapped_as("libcuda.so") or "libcuda.so.1"
-            facts["cuda"] = self.driver.number("cuDriverGetVersion")
-        if not self.driver or "error" in facts:
-            return []
+def _test_gpus(fit: SimpleQueue[tuple[Driver, int] | None]) -> None:
+    """Starts the driver and runs the test kernel on each GPU. `fit` gets those fit for the library tests, then None."""
+    with step("driver") as facts:
+        driver = Driver()
+        facts["library"] = libraries.mapped_as("libcuda.so") or "libcuda.so.1"
+        facts["cuda"] = driver.number("cuDriverGetVersion")
+    if "error" not in facts:
         with step("start") as facts:
-            facts["devices"] = self.driver.devices()
-        return list(facts.get("devices", []))
-
-    def _test(self, device: Device) -> None:
-        assert self.driver
-        with step(f"kernel {device['ordinal']}") as facts:
-            self.driver.use(device["ordinal"])
-            exercises.kernel(self.driver, device["capability"])
-        if self.working is None and ("error" not in facts or "JIT" in facts.get("code", "")):
-            self.working = device["ordinal"]
-            self.settled.set()
+            facts["devices"] = driver.devices()
+    spared = hear() or []  # the PCI addresses of GPUs on which one more context could harm somebody's job
+    for device in facts.get("devices", []):
+        if device["address"] in spared:
+            say(f"kernel {device['ordinal']}", spared=True)
+            continue
+        with step(f"kernel {device['ordinal']}") as test:
+            driver.use(device["ordinal"])
+            exercises.kernel(driver, device["capability"])
+        if "error" not in test or "JIT" in test.get("code", ""):
+            fit.put((driver, device["ordinal"]))
+    fit.put(None)
 
 
 def main() -> None:
-    gpus = _Gpus()
+    fit: SimpleQueue[tuple[Driver, int] | None] = SimpleQueue()
+    gpus = threading.Thread(target=_test_gpus, args=(fit,), daemon=True)
     gpus.start()
     packages = installed_packages()
     with step("python") as facts:
@@ -67,9 +50,8 @@ def main() -> None:
     _load(next((each for each in facts.get("frameworks", []) if each["cuda"]), None), files)
     with step("libraries") as facts:
         facts["families"] = libraries.describe(files, packages)
-    gpus.settled.wait()
-    if gpus.driver and gpus.working is not None:
-        _exercise(gpus.driver, gpus.working)
+    if first := fit.get():
+        _exercise(*first)
         # cuDNN loads its parts on first use.
         say("libraries", families=libraries.describe(files, packages))
     gpus.join()
@@ -87,8 +69,7 @@ def _load(framework: Framework | None, files: dict[str, str]) -> None:
 
 def _exercise(driver: Driver, ordinal: int) -> None:
     for family, exercise in (("cuBLAS", exercises.matrix_product), ("cuDNN", exercises.convolution)):
-        library = libraries.loaded(family)
-        if library:
+        if library := libraries.loaded(family):
             with step(family) as facts:
                 facts["ordinal"] = ordinal
                 driver.use(ordinal)
