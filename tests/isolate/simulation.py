@@ -4,8 +4,8 @@ import itertools
 import random
 from collections import Counter, defaultdict
 
-from firstfault.isolate.judge import Judge, Result
-from firstfault.isolate.search import Search, until_stable
+from firstfault.isolate.judge import Judge
+from firstfault.isolate.search import Search
 from firstfault.isolate.settings import Setting
 
 
@@ -23,8 +23,8 @@ class Program:
         cases = cases[: self.budget - self.trials]
         for case in cases:
             result = self.behaviour(case)
-            if not isinstance(result, Result):
-                result = Result.FAILED if result and self.random.random() < self.rate else Result.PASSED
+            if not isinstance(result, str):
+                result = "failed" if result and self.random.random() < self.rate else "passed"
             self.tallies[case][result] += 1
         self.trials += len(cases)
         return len(cases)
@@ -41,13 +41,11 @@ def settings_of(sizes):
 def search(sizes, program, attempts=10):
     """What was found and the judge, or two Nones when the first values never failed."""
     base = (0,) * len(sizes)
-    while not program.tally(base)[Result.FAILED]:
+    while not program.tally(base)["failed"]:
         if program.trials == attempts or not program.run([base]):
             return None, None
     judge = Judge(program, 0.99)
-    searching = Search(settings_of(sizes), base, judge)
-    until_stable(judge, searching.run)
-    return searching.run(), judge
+    return Search(settings_of(sizes), base, judge).run(), judge
 
 
 def clauses(found):

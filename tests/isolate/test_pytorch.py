@@ -15,7 +15,7 @@ from firstfault.isolate.trial import Runner
 
 # PyTorch is slow to start, so after the first switch the program applies the others itself.
 INSISTING = """
-import json, os, runpy, sys, torch
+import json, os, sys, torch
 from torch.backends import cuda, cudnn
 
 def in_use():
@@ -30,10 +30,11 @@ def in_use():
             "cuda-graphs": compiler.config["triton.cudagraphs"],
         }
 
+[finder] = [each for each in sys.meta_path if type(each).__name__ == "_TorchFinder"]
 seen = [in_use()]
 for name in list(seen[0])[1:]:
     os.environ["FIRSTFAULT_SWITCH"] = name
-    runpy.run_path(sys.argv[1])
+    finder.find_spec.__globals__["_switch"](torch)
     seen.append(in_use())
 with open("seen.json", "w") as file:
     json.dump([[name for name in each if not each[name]] for each in seen], file)
@@ -61,8 +62,7 @@ def without_cudnn(*command):
 
 def test_switches_hold_against_a_program_that_insists(python, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    hook = Path(dict(without_cudnn().variables)["PYTHONPATH"].split(os.pathsep)[0], "sitecustomize.py")
-    trial = Runner(100).run(without_cudnn(python, "-c", INSISTING, str(hook)), (), tmp_path)
+    trial = Runner(100).run(without_cudnn(python, "-c", INSISTING), (), tmp_path)
     assert (trial.failure, trial.reached_pytorch) == (None, True)
     names = ["cudnn", "cudnn-autotune", "tf32", "cuda-graphs"]
     assert json.loads(Path("seen.json").read_text()) == [names[:count] for count in (1, 2, 3, 4)]

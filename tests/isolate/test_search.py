@@ -8,7 +8,6 @@ from isolate.simulation import Program, any_of, clauses, four_of_twelve, is_exac
 
 from firstfault.isolate.confidence import Reliability
 from firstfault.isolate.covering import covering_set
-from firstfault.isolate.judge import Result
 
 
 def solves(sizes, wanted, **options):
@@ -107,7 +106,7 @@ def test_each_condition_of_a_product_is_true():
     assert all(batches[max(clause[0])] * lengths[max(clause[1])] > 64 for clause in clauses(found))
 
 
-@pytest.mark.parametrize("result", [Result.OTHER, Result.TIMED_OUT])
+@pytest.mark.parametrize("result", ["other-failure", "timed-out"])
 def test_another_ending_is_neither_a_pass_nor_the_failure(result):
     found, _ = search([2, 3], Program(lambda point: result if point[1] == 2 else point[0] == 0))
     assert clauses(found) == [{0: {0}}]

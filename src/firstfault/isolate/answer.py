@@ -7,6 +7,8 @@ from typing import Literal
 SCHEMA_VERSION = 1
 
 Values = dict[str, str]
+Result = Literal["failed", "passed", "other-failure", "timed-out", "unknown"]
+"""Of one trial, or of all the trials of a case."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class Clause:
 
 @dataclass(frozen=True)
 class Change:
-    """One setting, changed alone. A `result` is `failed`, `passed`, `other-failure`, `timed-out` or `unknown`."""
+    """One setting, changed alone."""
 
     name: str
     value: str
-    result: str
+    result: Result
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,7 @@ class SwitchResult:
 
     name: str
     title: str
-    result: str
+    result: Result
     implies: str
     environment: Values
     by_hand: str | None

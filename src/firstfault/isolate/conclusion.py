@@ -4,21 +4,21 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
-from firstfault.isolate.answer import Answer, Change, Clause, Seen, Span, SwitchResult, Tested
+from firstfault.isolate.answer import Answer, Change, Clause, Result, Seen, Span, SwitchResult, Tested
 from firstfault.isolate.condition import Condition, Effect
 from firstfault.isolate.failure import Failure
-from firstfault.isolate.judge import Judge, Result
+from firstfault.isolate.judge import Judge
 from firstfault.isolate.parametrize import parametrize_block
 from firstfault.isolate.search import Found
 from firstfault.isolate.settings import Point, Setting, changed
-from firstfault.isolate.switches import Switched
-from firstfault.isolate.trial_pool import TrialPool, point_of
+from firstfault.isolate.switches import Switch
+from firstfault.isolate.trial_pool import Case, TrialPool
 
-_COUNTED = (Result.FAILED, Result.PASSED, Result.OTHER, Result.TIMED_OUT)
-_NO_VERDICT = {
-    Result.OTHER: "It failed in another way, which says nothing about this failure.",
-    Result.TIMED_OUT: "It ran into the time limit, which says nothing about this failure.",
-    Result.UNKNOWN: "The search stopped before this was settled.",
+_COUNTED: tuple[Result, ...] = ("failed", "passed", "other-failure", "timed-out")
+_NO_VERDICT: dict[Result, str] = {
+    "other-failure": "It failed in another way, which says nothing about this failure.",
+    "timed-out": "It ran into the time limit, which says nothing about this failure.",
+    "unknown": "The search stopped before this was settled.",
 }
 _NOT_REACHED = "No PyTorch was seen, so the switch may have done nothing."
 
@@ -34,14 +34,7 @@ def account(pool: TrialPool, explored: Sequence[Point]) -> Answer:
         trials=sum(len(pool.trials(case)) for case in tried),
         resumed=sum(pool.journal.resumed.get(pool.cases[case], 0) for case in tried),
         journal=str(pool.journal.path),
-        tested=[
-            Tested(
-                pool.plan.describe(point_of(case)),
-                case.switch.name if isinstance(case, Switched) else None,
-                *(pool.tally(case)[result] for result in _COUNTED),
-            )
-            for case in tried
-        ],
+        tested=[_tested(pool, case) for case in tried],
         failure=target,
         other_failures=[seen for seen in failures.values() if seen is not target],
         explored=len(rows) or None,
@@ -49,18 +42,15 @@ def account(pool: TrialPool, explored: Sequence[Point]) -> Answer:
     )
 
 
-def summarise(
-    pool: TrialPool,
-    judge: Judge,
-    base: Point,
-    found: Found,
-    switched: Mapping[Switched, Result],
-    explored: Sequence[Point],
-) -> Answer:
-    settings, conditions = pool.plan.settings, found.conditions
+def _tested(pool: TrialPool, case: Case) -> Tested:
+    counts = (pool.tally(case)[result] for result in _COUNTED)
+    return Tested(pool.settings(case), case.name if isinstance(case, Switch) else None, *counts)
+
+
+def summarise(pool: TrialPool, judge: Judge, found: Found, explored: Sequence[Point]) -> Answer:
+    settings, base, conditions, points = pool.plan.settings, pool.base, found.conditions, judge.points
     changes = _single_changes(pool, judge, base)
-    avoiding = [change for change in changes if changes[change].result == Result.PASSED.value]
-    points = [case for case in judge.seen if isinstance(case, tuple)]
+    avoiding = [change for change in changes if changes[change].result == "passed"]
     outside = [point for point in points if not any(condition.holds(point) for condition in conditions)]
     free = [n for n in range(len(settings)) if not any(condition.effects[n].matters for condition in conditions)]
     irrelevant = [n for n in free if all(_is_irrelevant(c.effects[n], pool.is_short) for c in conditions)]
@@ -78,7 +68,7 @@ def summarise(
         avoided_by=[changes[point] for point in avoiding],
         inconclusive=[change for point, change in changes.items() if point not in avoiding],
         passed_outside=sum(map(judge.has_passed, outside)),
-        switches=[_switch_result(pool, case, result) for case, result in switched.items()],
+        switches=[_switch_result(pool, case, judge.verdict(case)) for case in pool.cases if isinstance(case, Switch)],
         flaky=rate < 1,
         failure_rate=round(rate, 3),
         confidence=math.floor(judge.confidence() * 10_000) / 10_000,
@@ -94,10 +84,10 @@ def _single_changes(pool: TrialPool, judge: Judge, base: Point) -> dict[Point, C
     """Those that did not fail. Of a range, the nearest on each side, and the nearest that passed."""
     changes = {}
     for index, setting in enumerate(pool.plan.settings):
-        points = [p for p in judge.seen if isinstance(p, tuple) and changed(p, index, base[index]) == base]
+        points = [point for point in judge.points if changed(point, index, base[index]) == base]
         verdicts = {point[index]: judge.verdict(point) for point in sorted(points) if not judge.has_failed(point)}
         for position in _nearest(verdicts, base[index]) if setting.is_range else verdicts:
-            change = Change(setting.name, setting.value(position), verdicts[position].value)
+            change = Change(setting.name, setting.value(position), verdicts[position])
             changes[changed(base, index, position)] = change
     return changes
 
@@ -105,7 +95,7 @@ def _single_changes(pool: TrialPool, judge: Judge, base: Point) -> dict[Point, C
 def _nearest(verdicts: Mapping[int, Result], start: int) -> list[int]:
     nearest = []
     for side in (sorted((n for n in verdicts if n < start), reverse=True), sorted(n for n in verdicts if n > start)):
-        nearest += side[:1] + [position for position in side if verdicts[position] is Result.PASSED][:1]
+        nearest += side[:1] + [position for position in side if verdicts[position] == "passed"][:1]
     return list(dict.fromkeys(nearest))
 
 
@@ -123,33 +113,29 @@ def _clause(settings: Sequence[Setting], condition: Condition, tested: int) -> C
     return Clause(values, ranges, condition.size, tested)
 
 
-def _switch_result(pool: TrialPool, case: Switched, result: Result) -> SwitchResult:
-    switch = case.switch
-    reached = not switch.in_pytorch or any(trial.reached_pytorch for trial in pool.trials(case))
-    implies = {Result.PASSED: switch.if_avoided, Result.FAILED: switch.if_not if reached else _NOT_REACHED}
-    if not reached and not switch.variables:
-        implies[Result.PASSED] = _NOT_REACHED
-    environment = switch.changes(pool.plan.invocation(case.point))
-    text = {**_NO_VERDICT, **implies}[result]
-    return SwitchResult(switch.name, switch.title, result.value, text, environment, switch.by_hand or None)
+def _switch_result(pool: TrialPool, switch: Switch, result: Result) -> SwitchResult:
+    reached = not switch.in_pytorch or any(trial.reached_pytorch for trial in pool.trials(switch))
+    avoided = switch.if_avoided if reached or switch.variables else _NOT_REACHED
+    implies = _NO_VERDICT | {"passed": avoided, "failed": switch.if_not if reached else _NOT_REACHED}
+    environment = switch.changes(pool.plan.invocation(pool.base))
+    return SwitchResult(switch.name, switch.title, result, implies[result], environment, switch.by_hand or None)
 
 
 def _failures(pool: TrialPool) -> dict[Failure, Seen]:
-    found: dict[Failure, Seen] = {}
+    cases: dict[Failure, list[Case]] = {}
     for case in pool.cases:
         for failure in filter(None, (trial.failure for trial in pool.trials(case))):
-            known = next((other for other in filter(None, (pool.target, *found)) if failure.is_same(other)), failure)
-            seen = found.get(known) or _unseen(pool, known, point_of(case))
-            found[known] = dataclasses.replace(seen, trials=seen.trials + 1)
-    return found
+            known = next((other for other in (pool.target, *cases) if other and failure.is_same(other)), failure)
+            cases.setdefault(known, []).append(case)
+    return {failure: _seen(pool, failure, each) for failure, each in cases.items()}
 
 
-def _unseen(pool: TrialPool, failure: Failure, point: Point) -> Seen:
-    settings, folder = pool.plan.describe(point), pool.evidence_of(failure)
-    return Seen(failure.cause, failure.summary, 0, settings, folder, failure.confidence or None, failure.site or None)
+def _seen(pool: TrialPool, failure: Failure, cases: list[Case]) -> Seen:
+    example = pool.settings(cases[0]), pool.evidence_of(failure)
+    return Seen(failure.cause, failure.summary, len(cases), *example, failure.confidence or None, failure.site or None)
 
 
 def _comment(pool: TrialPool, point: Point) -> str:
     tally = pool.tally(point)
-    words = {Result.FAILED: "fails", Result.OTHER: "fails in another way", Result.TIMED_OUT: "times out"}
+    words: dict[Result, str] = {"failed": "fails", "other-failure": "fails in another way", "timed-out": "times out"}
     return next((word for result, word in words.items() if tally[result]), "" if tally else "not run")

@@ -17,9 +17,9 @@ from firstfault.isolate.failure import EXIT, TIMEOUT, Failure
 from firstfault.isolate.journal import Journal, digest
 from firstfault.isolate.judge import Judge
 from firstfault.isolate.progress import Progress
-from firstfault.isolate.search import Search, until_stable
+from firstfault.isolate.search import Search
 from firstfault.isolate.settings import Plan, Point
-from firstfault.isolate.switches import SWITCHES, Switched
+from firstfault.isolate.switches import SWITCHES
 from firstfault.isolate.trial import Runner
 from firstfault.isolate.trial_pool import Budget, TrialPool
 
@@ -58,8 +58,14 @@ def isolate(plan: Plan, options: Options) -> tuple[Answer, int | None]:
         if journal.notice:
             progress.print(journal.notice)
         progress.stage("exploring" if rows else "checking that it fails")
-        base = _explore(pool, rows, options) if rows else _reproduce(pool, options)
-        answer = account(pool, rows) if base is None else _search(pool, base, options, progress, rows)
+        pool.target = _explore(pool, rows, options) if rows else _reproduce(pool, options)
+        if pool.target:
+            progress.stage("searching")
+            (judge := Judge(pool, options.confidence)).recall(rows)
+            found = Search(plan.settings, pool.base, judge).run(SWITCHES if options.switches else ())
+            answer = summarise(pool, judge, found, rows)
+        else:
+            answer = account(pool, rows)
         if not pool.is_short:
             journal.finish()
     if answer.outcome == "no-failure" and not rows:
@@ -114,37 +120,22 @@ def _wanted_failure(pool: TrialPool, point: Point, options: Options) -> Failure 
     return next((f for f in matching if (f.cause == options.cause if options.cause else f.cause != TIMEOUT)), None)
 
 
-def _reproduce(pool: TrialPool, options: Options) -> Point | None:
-    base = (0,) * len(pool.plan.settings)
-    while not (failure := _wanted_failure(pool, base, options)):
-        trials = pool.trials(base)
+def _reproduce(pool: TrialPool, options: Options) -> Failure | None:
+    while not (failure := _wanted_failure(pool, pool.base, options)):
+        trials = pool.trials(pool.base)
         has_hung = any(trial.failure and trial.failure.cause == TIMEOUT for trial in trials)
         count = min(pool.slots, options.attempts - len(trials)) if trials else 1
-        if count <= 0 or has_hung or not pool.run([base] * count):
-            return None
-    pool.target = failure
-    return base
+        if count <= 0 or has_hung or not pool.run([pool.base] * count):
+            break
+    return failure
 
 
-def _explore(pool: TrialPool, rows: Sequence[Point], options: Options) -> Point | None:
+def _explore(pool: TrialPool, rows: Sequence[Point], options: Options) -> Failure | None:
     """Run every row. Of their failures, one with a named cause beats what may be only a refused combination."""
     pool.run([row for row in rows if not pool.trials(row)])
     failures = {row: failure for row in rows if (failure := _wanted_failure(pool, row, options))}
-    if not failures:
-        return None
-    base = min(failures, key=lambda row: failures[row].vagueness)
-    pool.target = failures[base]
-    return base
-
-
-def _search(pool: TrialPool, base: Point, options: Options, progress: Progress, rows: Sequence[Point]) -> Answer:
-    judge = Judge(pool, options.confidence)
-    search = Search(pool.plan.settings, base, judge)
-    cases = [Switched(base, switch) for switch in SWITCHES if options.switches]
-    judge.recall(rows)
-    progress.stage("searching")
-    until_stable(judge, search.run, lambda: judge.trust(cases))
-    return summarise(pool, judge, base, search.run(), dict(zip(cases, judge.trust(cases), strict=True)), rows)
+    pool.base = min(failures, key=lambda row: failures[row].vagueness, default=pool.base)
+    return failures.get(pool.base)
 
 
 def _why_not_reproduced(answer: Answer, options: Options) -> str:

@@ -16,7 +16,6 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from firstfault.core.errors import FirstfaultError
@@ -50,15 +49,6 @@ def _fingerprint(command: Sequence[str]) -> str:
             status = os.stat(file)
             stamps.append((status.st_size, status.st_mtime_ns))
     return digest([os.getcwd(), stamps, sorted(pair for pair in os.environ.items() if pair[0].startswith(_VARIABLES))])
-
-
-@dataclass
-class _Search:
-    """The entries of all the calls that went on from one another."""
-
-    header: _Entry
-    entries: list[_Entry] = field(default_factory=list)
-    is_finished: bool = False
 
 
 class Journal:
@@ -109,41 +99,36 @@ class Journal:
 
     def _open(self, command: list[str], resume: bool | None) -> None:
         text = self.path.read_bytes()
-        searches = self._searches(text)
+        calls = self._calls(text)
         header = {"version": VERSION, "search": os.urandom(6).hex(), "command": command, "state": _fingerprint(command)}
-        last = next((search for search in reversed(searches) if search.header.get("command") == command), None)
-        if last and resume is None and not last.is_finished:
-            resume = last.header.get("state") == header["state"]
+        last = next((call for call in reversed(calls) if call[0].get("command") == command), None)
+        if last and resume is None and not any("finished" in entry for entry in last):
+            resume = last[0].get("state") == header["state"]
             if not resume:
                 self.notice = "The program or its environment has changed, so this starts again. --resume would go on."
         if last and resume:
-            header["search"] = last.header["search"]
-            for entry in last.entries:
-                with suppress(ValueError):  # Cut short by a kill or a full disk.
+            header["search"] = last[0]["search"]
+            for entry in (entry for first, *rest in calls if first["search"] == header["search"] for entry in rest):
+                with suppress(ValueError):  # No trial, or cut short by a kill or a full disk.
                     self._load(entry)
         if text and not text.endswith(b"\n"):
             os.write(self._descriptor, b"\n")
         self._write(header)
-        kept = [entry.get("folder") for search in searches for entry in search.entries]
+        kept = [entry.get("folder") for call in calls for entry in call]
         for folder in self.folder.glob(f"{_FOLDER_PREFIX}*"):
             if folder.name not in kept and start_of(folder / _OWN_NAME) == os.fsencode(folder.name):
                 shutil.rmtree(folder, ignore_errors=True)
 
-    def _searches(self, text: bytes) -> list[_Search]:
-        """The one that was last worked on comes last."""
-        searches: dict[str, _Search] = {}
-        current = None
+    def _calls(self, text: bytes) -> list[list[_Entry]]:
+        """Each is a header and the entries under it."""
+        calls: list[list[_Entry]] = []
         for entry in map(_parse, filter(bytes.strip, text.splitlines())):
-            if current is None or "version" in entry:
-                if entry.get("version") != VERSION or not isinstance(name := entry.get("search"), str):
+            if not calls or "version" in entry:
+                if entry.get("version") != VERSION or not isinstance(entry.get("search"), str):
                     raise FirstfaultError(f"{self.path} is no journal that this release can read: choose another --dir")
-                current = _Search(entry, searches.pop(name, _Search(entry)).entries)
-                searches[name] = current
-            elif "finished" in entry:
-                current.is_finished = True
-            else:
-                current.entries.append(entry)
-        return list(searches.values())
+                calls.append([])
+            calls[-1].append(entry)
+        return calls
 
     def _load(self, entry: _Entry) -> None:
         invocation, trial = convert(Invocation, entry), convert(Trial, entry)

@@ -1,42 +1,17 @@
 """Repeats trials until it can say whether a case fails."""
 
-import enum
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Protocol
+from collections.abc import Callable, Iterable
 
+from firstfault.isolate.answer import Result
 from firstfault.isolate.confidence import Reliability
+from firstfault.isolate.settings import Point
+from firstfault.isolate.trial_pool import Case, TrialPool
 
 _GLANCE_RISK = 0.1
 _SPARE_TRIALS = 3
 _SURPRISE = 10
 """The odds that a case can fail, when the other trials predict that it does."""
-
-
-class Result(enum.Enum):
-    """Of one trial, or of all the trials of a case."""
-
-    FAILED = "failed"
-    PASSED = "passed"
-    OTHER = "other-failure"
-    TIMED_OUT = "timed-out"
-    UNKNOWN = "unknown"
-
-    __hash__ = object.__hash__  # Enum's own is written in Python, and tallies are looked up very often.
-
-
-class Trials(Protocol):
-    """Where results come from."""
-
-    @property
-    def slots(self) -> int:
-        """How many trials run at once."""
-
-    def tally(self, case: Hashable) -> Counter[Result]:
-        """The results so far."""
-
-    def run(self, cases: Sequence[Hashable]) -> int:
-        """One more trial of each, or of fewer when the budget ends. Returns how many ran."""
 
 
 class Judge:
@@ -45,44 +20,39 @@ class Judge:
     A *glance* is cheaper, and is for cases on which the answer does not rest.
     """
 
-    def __init__(self, trials: Trials, confidence: float) -> None:
+    def __init__(self, trials: TrialPool, confidence: float) -> None:
         self.trials_run = 0
         self._trials, self._risk = trials, 1 - confidence
-        self._seen: dict[Hashable, None] = {}
-        self._trusted: dict[Hashable, None] = {}
+        self._seen: dict[Case, None] = {}
+        self._trusted: dict[Case, None] = {}
         self._reliability: tuple[object, Reliability] | None = None
 
     @property
-    def seen(self) -> list[Hashable]:
-        """Every case that was asked about, in order."""
-        return list(self._seen)
+    def points(self) -> list[Point]:
+        """Every point that was asked about, in order."""
+        return [case for case in self._seen if isinstance(case, tuple)]
 
-    def has_failed(self, case: Hashable) -> bool:
-        return self._trials.tally(case)[Result.FAILED] > 0
+    def has_failed(self, case: Case) -> bool:
+        return self._trials.tally(case)["failed"] > 0
 
-    def has_passed(self, case: Hashable) -> bool:
+    def has_passed(self, case: Case) -> bool:
         """Whether it has passed and never failed."""
-        return self._trials.tally(case)[Result.PASSED] > 0 and not self.has_failed(case)
+        return self._trials.tally(case)["passed"] > 0 and not self.has_failed(case)
 
-    def recall(self, cases: Iterable[Hashable]) -> None:
+    def recall(self, cases: Iterable[Case]) -> None:
         """Take earlier trials into account."""
         self._seen.update(dict.fromkeys(cases))
 
-    def trust(self, cases: Iterable[Hashable]) -> list[Result]:
+    def trust(self, cases: Iterable[Case], *, expect_failure: bool = False) -> list[Result]:
+        """Where a failure is expected, luck is the first explanation of a pass."""
         cases = list(cases)
         self._trusted.update(dict.fromkeys(cases))
-        return self._settle(cases, self._risk_of_each)
+        return self._settle(cases, lambda: self._risk_of_each() / (_SURPRISE if expect_failure else 1))
 
-    def confirm(self, cases: Iterable[Hashable]) -> list[Result]:
-        """Like `trust`, for cases that are expected to fail: luck is then the first explanation of a pass."""
-        cases = list(cases)
-        self._trusted.update(dict.fromkeys(cases))
-        return self._settle(cases, lambda: self._risk_of_each() / _SURPRISE)
-
-    def glance(self, cases: Iterable[Hashable]) -> list[Result]:
+    def glance(self, cases: Iterable[Case]) -> list[Result]:
         return self._settle(list(cases), lambda: _GLANCE_RISK)
 
-    def verdict(self, case: Hashable) -> Result:
+    def verdict(self, case: Case) -> Result:
         """What can be trusted so far, without another trial."""
         reliability = self.reliability()
         return _verdict(self._trials.tally(case), reliability.passes_needed(self._risk_of_each()), reliability)
@@ -99,32 +69,32 @@ class Judge:
 
     def _failing(self) -> list[tuple[int, int]]:
         tallies = map(self._trials.tally, self._seen)
-        return [(tally[Result.FAILED], tally[Result.PASSED]) for tally in tallies if Result.FAILED in tally]
+        return [(tally["failed"], tally["passed"]) for tally in tallies if "failed" in tally]
 
     def confidence(self) -> float:
         """A lower bound on the chance that no pass that was trusted was luck."""
         reliability = self.reliability()
         needed = reliability.passes_needed(self._risk_of_each())
-        counts = (self._trials.tally(case)[Result.PASSED] for case in self._trusted if not self.has_failed(case))
+        counts = (self._trials.tally(case)["passed"] for case in self._trusted if not self.has_failed(case))
         return 1 - sum(reliability.miss(count) for count in counts if count >= needed)
 
     def _risk_of_each(self) -> float:
         return self._risk / max(1, sum(map(self.has_passed, self._trusted)))
 
-    def _settle(self, cases: list[Hashable], allowed_risk: Callable[[], float]) -> list[Result]:
+    def _settle(self, cases: list[Case], allowed_risk: Callable[[], float]) -> list[Result]:
         self.recall(cases)
         while True:
             risk = allowed_risk()
             reliability = self.reliability()
             needed = reliability.passes_needed(risk)
             verdicts = [_verdict(self._trials.tally(case), needed, reliability) for case in cases]
-            unsettled = [case for case, verdict in zip(cases, verdicts, strict=True) if verdict is Result.UNKNOWN]
+            unsettled = [case for case, verdict in zip(cases, verdicts, strict=True) if verdict == "unknown"]
             ran = self._trials.run(self._next_wave(list(dict.fromkeys(unsettled)), risk)) if unsettled else 0
             if not ran:
                 return verdicts
             self.trials_run += ran
 
-    def _next_wave(self, cases: list[Hashable], risk: float) -> list[Hashable]:
+    def _next_wave(self, cases: list[Case], risk: float) -> list[Case]:
         if untried := [case for case in cases if not self._trials.tally(case).total()]:
             return untried
         counts = [self._trials.tally(case).total() for case in cases]
@@ -140,19 +110,19 @@ class Judge:
 
 def _calibrates(tally: Counter[Result]) -> bool:
     """Whether repeating a case would pin down the failure's chance. One that now mostly ends otherwise never would."""
-    telling = tally[Result.FAILED] + tally[Result.PASSED]
-    return tally[Result.FAILED] > 0 and tally.total() - telling <= telling + _SPARE_TRIALS
+    telling = tally["failed"] + tally["passed"]
+    return tally["failed"] > 0 and tally.total() - telling <= telling + _SPARE_TRIALS
 
 
 def _verdict(tally: Counter[Result], needed: int, reliability: Reliability) -> Result:
-    if tally[Result.FAILED]:
-        return Result.FAILED
-    if tally[Result.PASSED] >= needed:
-        return Result.PASSED
+    if tally["failed"]:
+        return "failed"
+    if tally["passed"] >= needed:
+        return "passed"
     # Another failure is tried twice at least: it may have come from a neighbouring trial, as running out of memory can.
-    if tally[Result.OTHER] >= max(2, needed):
-        return Result.OTHER
+    if tally["other-failure"] >= max(2, needed):
+        return "other-failure"
     # Each time-out costs the whole limit.
-    if tally[Result.TIMED_OUT] > (1 if reliability.passed or tally[Result.PASSED] else 0):
-        return Result.TIMED_OUT
-    return Result.UNKNOWN
+    if tally["timed-out"] > (1 if reliability.passed or tally["passed"] else 0):
+        return "timed-out"
+    return "unknown"

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from rich import progress
 from rich.console import Console
 
-from firstfault.isolate.judge import Result
+from firstfault.isolate.answer import Result
 from firstfault.render.plain import clip, printable
 
 
@@ -23,7 +23,7 @@ class Progress(progress.Progress):
 
     def stage(self, name: str) -> None:
         self._stage = name
-        counts = ", ".join(f"{count} {result.value.replace('-', ' ')}" for result, count in self._counts.items())
+        counts = ", ".join(f"{count} {result.replace('-', ' ')}" for result, count in self._counts.items())
         self.update(self._heading, description=f"{name}: {counts}" if counts else name)
 
     def count(self, result: Result) -> None:

@@ -10,10 +10,12 @@ import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
+from firstfault.isolate.answer import Result
 from firstfault.isolate.condition import Condition, Effect, escapes
 from firstfault.isolate.covering import covering_set
-from firstfault.isolate.judge import Judge, Result
+from firstfault.isolate.judge import Judge
 from firstfault.isolate.settings import Point, Setting, changed
+from firstfault.isolate.switches import Switch
 
 MOST_CONDITIONS = 6
 _PAIRED_VALUES = 3
@@ -33,7 +35,15 @@ class Search:
     def __init__(self, settings: Sequence[Setting], base: Point, judge: Judge) -> None:
         self._settings, self._base, self._judge = settings, base, judge
 
-    def run(self) -> Found:
+    def run(self, switches: Sequence[Switch] = ()) -> Found:
+        """Repeats until no trial is needed. A failure that turns out to be flaky puts earlier passes in doubt."""
+        while True:
+            before, found = self._judge.trials_run, self._once()
+            self._judge.trust(switches)
+            if self._judge.trials_run == before:
+                return found
+
+    def _once(self) -> Found:
         self._judge.trust([self._base])
         conditions: list[Condition] = []
         anchor: Point | None = self._base
@@ -69,26 +79,26 @@ class Search:
 
         setting = self._settings[index]
         verdicts = dict(zip(setting.samples, self._judge.trust(map(at, setting.samples)), strict=True))
-        failing: tuple[int, ...] | range = tuple(key for key, verdict in verdicts.items() if verdict is Result.FAILED)
+        failing: tuple[int, ...] | range = tuple(key for key, verdict in verdicts.items() if verdict == "failed")
         if setting.is_range:
             first, last = (self._extent(setting, at, anchor[index], end, verdicts) for end in setting.samples)
             failing = range(first, last + 1)
-        passing = [position for position, verdict in verdicts.items() if verdict is Result.PASSED]
-        unclear = [position for position, verdict in verdicts.items() if verdict not in (Result.FAILED, Result.PASSED)]
+        passing = [position for position, verdict in verdicts.items() if verdict == "passed"]
+        unclear = [position for position, verdict in verdicts.items() if verdict not in ("failed", "passed")]
         return Effect(failing, tuple(passing), tuple(unclear))
 
     def _extent(
         self, setting: Setting, at: Callable[[int], Point], start: int, end: int, verdicts: dict[int, Result]
     ) -> int:
         """How far towards `end` a range goes on failing. Adds the verdict on the next value."""
-        gap = None if verdicts[end] is Result.FAILED else end
+        gap = None if verdicts[end] == "failed" else end
         while True:
             if gap is not None:
                 end, beyond = self._bisect(at, start, gap)
                 verdicts[beyond] = self._judge.trust([at(beyond)])[0]
             probes = setting.probes(start, end)
-            results = zip(probes, self._judge.confirm(map(at, probes)), strict=True)
-            gap = next((position for position, result in results if result is not Result.FAILED), None)
+            results = zip(probes, self._judge.trust(map(at, probes), expect_failure=True), strict=True)
+            gap = next((position for position, result in results if result != "failed"), None)
             if gap is None:
                 return end
 
@@ -98,21 +108,23 @@ class Search:
             good, bad = other, failing
             while abs(good - bad) > 1:
                 middle = (good + bad) // 2
-                if self._judge.glance([at(middle)]) == [Result.FAILED]:
+                if self._judge.glance([at(middle)]) == ["failed"]:
                     bad = middle
                 else:
                     good = middle
-            if good == other or self._judge.trust([at(good)]) != [Result.FAILED]:
+            if good == other or self._judge.trust([at(good)]) != ["failed"]:
                 return bad, good
 
     def _counterexample(self, condition: Condition) -> Point | None:
         """A point that passes though the condition says that it fails."""
-        doubtful = [point for point in self._points() if self._judge.has_passed(point) and condition.predicts(point)]
+        doubtful = [
+            point for point in self._judge.points if self._judge.has_passed(point) and condition.predicts(point)
+        ]
         points = [*condition.corners(self._base), *condition.corners(condition.anchor), *doubtful]
         if not condition.relevant:  # That nothing matters is a large claim.
             points += self._spread([condition], _PAIRED_VALUES + 1)
-        verdicts = zip(points, self._judge.confirm(points), strict=True)
-        return next((point for point, verdict in verdicts if verdict is Result.PASSED), None)
+        verdicts = zip(points, self._judge.trust(points, expect_failure=True), strict=True)
+        return next((point for point, verdict in verdicts if verdict == "passed"), None)
 
     def _last_failure_between(self, failing: Point, passing: Point) -> tuple[Point, int]:
         """Change one setting after another. Returns the last point that fails, and the setting that comes next."""
@@ -125,21 +137,19 @@ class Search:
         return after(steps), differing[steps]
 
     def _failure_outside(self, conditions: Sequence[Condition]) -> Point | None:
-        for _ in self._look_outside(conditions):
-            for point in self._points():
-                if self._judge.has_failed(point) and not any(condition.holds(point) for condition in conditions):
-                    return point
-        return None
+        """Among the trials so far, and then in ever dearer ways."""
 
-    def _look_outside(self, conditions: Sequence[Condition]) -> Iterator[None]:
-        """Yields before each dearer way of looking, and after the last."""
-        yield
-        self._judge.trust(escapes(self._base, conditions))
-        yield
-        corners = [corner for condition in conditions for corner in condition.corners(self._base)[:1]]
-        beside_corners = [point for corner in corners for point in escapes(corner, conditions)]
-        self._judge.glance([*beside_corners, *self._screen(conditions)])
-        yield
+        def known() -> Point | None:
+            failing = filter(self._judge.has_failed, self._judge.points)
+            return next((point for point in failing if not any(one.holds(point) for one in conditions)), None)
+
+        if known() is None:
+            self._judge.trust(escapes(self._base, conditions))
+        if known() is None:
+            corners = [corner for condition in conditions for corner in condition.corners(self._base)[:1]]
+            beside_corners = [point for corner in corners for point in escapes(corner, conditions)]
+            self._judge.glance([*beside_corners, *self._screen(conditions)])
+        return known()
 
     def _screen(self, conditions: Sequence[Condition]) -> Iterator[Point]:
         """A spread of points, moved out of the known conditions where they lie within."""
@@ -158,9 +168,6 @@ class Search:
         usable = (position for position in self._settings[index].samples if position not in unclear)
         return list(dict.fromkeys([self._base[index], *usable]))
 
-    def _points(self) -> list[Point]:
-        return [case for case in self._judge.seen if isinstance(case, tuple)]
-
 
 def _narrowed(condition: Condition, index: int, position: int) -> Condition:
     """Without a value that avoids the failure only together with other changes."""
@@ -173,12 +180,3 @@ def _narrowed(condition: Condition, index: int, position: int) -> Condition:
     effects = list(condition.effects)
     effects[index] = dataclasses.replace(effect, failing=failing, passing=(*effect.passing, position))
     return Condition(condition.anchor, tuple(effects))
-
-
-def until_stable(judge: Judge, *steps: Callable[[], object]) -> None:
-    """Repeat until no trial is needed. A failure that turns out to be flaky puts earlier passes in doubt."""
-    before = -1
-    while judge.trials_run != before:
-        before = judge.trials_run
-        for step in steps:
-            step()

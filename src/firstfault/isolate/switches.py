@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from firstfault.isolate.settings import Invocation, Point
+from firstfault.isolate.settings import Invocation
 
 _HOOK = str(Path(__file__).with_name("hook"))
 
@@ -35,12 +35,6 @@ class Switch:
             path = os.pathsep.join(filter(None, [_HOOK, _environment(invocation).get("PYTHONPATH")]))
             variables.update(PYTHONPATH=path, FIRSTFAULT_SWITCH=self.name)
         return Invocation(invocation.arguments, tuple(variables.items()))
-
-
-@dataclass(frozen=True)
-class Switched:
-    point: Point
-    switch: Switch
 
 
 def _environment(invocation: Invocation) -> dict[str, str | None]:

@@ -7,17 +7,16 @@ from collections.abc import Iterator, Sequence
 
 from firstfault.core.wording import counted
 from firstfault.isolate.answer import Answer, Clause, Seen, Span, SwitchResult
-from firstfault.isolate.judge import Result
 from firstfault.render.plain import clip, printable
 
 _MOST_OTHERS = 5
 _STOPPED = "stopped early, so what follows may change: run the same command again to go on"
 _WORDS = {
-    Result.FAILED.value: "still fails",
-    Result.PASSED.value: "avoids it",
-    Result.OTHER.value: "another failure",
-    Result.TIMED_OUT.value: "timed out",
-    Result.UNKNOWN.value: "not settled",
+    "failed": "still fails",
+    "passed": "avoids it",
+    "other-failure": "another failure",
+    "timed-out": "timed out",
+    "unknown": "not settled",
 }
 
 
@@ -70,7 +69,7 @@ def _verdict(answer: Answer) -> list[str]:
     if answer.undetermined:
         lines.append(f"not known whether {_listed(answer.undetermined)} matter{'s' * (len(answer.undetermined) == 1)}")
     if answer.switches:
-        helping = [switch.title for switch in answer.switches if switch.result == Result.PASSED.value]
+        helping = [switch.title for switch in answer.switches if switch.result == "passed"]
         lines.append(f"avoided by {_listed(helping, 'or')}" if helping else "no switch was seen to avoid the failure")
         if len(helping) > 2:
             lines.append("so many switches help that they may only shift its timing or its memory layout")
@@ -107,7 +106,7 @@ def _failure(seen: Seen) -> list[str]:
 
 def _switch(switch: SwitchResult) -> Iterator[str]:
     yield f"{switch.title}: {_WORDS[switch.result]}. {switch.implies}"
-    if switch.result == Result.PASSED.value:
+    if switch.result == "passed":
         variables = " ".join(f"{name}={shlex.quote(value)}" for name, value in switch.environment.items())
         yield f"  to do the same: {' and '.join(filter(None, [variables, switch.by_hand]))}"
 

@@ -8,19 +8,21 @@ import shutil
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import cast
 
 from firstfault.core.errors import FirstfaultError
+from firstfault.isolate.answer import Result
 from firstfault.isolate.failure import TIMEOUT, Failure
 from firstfault.isolate.journal import Journal
-from firstfault.isolate.judge import Result
 from firstfault.isolate.progress import Progress
 from firstfault.isolate.settings import Invocation, Plan, Point
-from firstfault.isolate.switches import Switched
+from firstfault.isolate.switches import Switch
 from firstfault.isolate.trial import Runner, Trial
+
+Case = Point | Switch
+"""What a trial tries. A switch is tried on the failing point."""
 
 _UNITS = {"s": 1, "m": 60, "h": 3600}
 
@@ -41,52 +43,57 @@ class Budget:
 
 
 class TrialPool:
-    """A case is a `Point`, or a `Switched` one."""
-
     def __init__(
         self, plan: Plan, journal: Journal, runner: Runner, progress: Progress, slots: int, budget: Budget
     ) -> None:
         self.plan, self.journal, self.slots = plan, journal, slots
+        self.base: Point = (0,) * len(plan.settings)
         self.target: Failure | None = None
+        """The failure to isolate, once `base` has shown it."""
         self.is_short = False
         """Whether a trial that was asked for did not run."""
-        self.cases: dict[Hashable, Invocation] = {}
+        self.cases: dict[Case, Invocation] = {}
         self._runner, self._progress = runner, progress
         self._trials_left, self._deadline = budget.trials, time.monotonic() + budget.seconds
-        self._tallies: dict[tuple[Hashable, Failure | None], tuple[int, Counter[Result]]] = {}
+        self._tallies: dict[tuple[Case, Failure | None], tuple[int, Counter[Result]]] = {}
         self._lock = threading.Lock()
         self._free_slots = deque(range(slots))
         """There is one for each thread."""
 
-    def trials(self, case: Hashable) -> Sequence[Trial]:
+    def trials(self, case: Case) -> Sequence[Trial]:
         if case not in self.cases:
             self.cases[case] = self._invocation(case)
         return self.journal.trials(self.cases[case])
 
-    def _invocation(self, case: Hashable, slot: int | None = None) -> Invocation:
-        invocation = self.plan.invocation(point_of(case), slot)
-        return case.switch.applied_to(invocation) if isinstance(case, Switched) else invocation
+    def settings(self, case: Case) -> dict[str, str]:
+        return self.plan.describe(self.base if isinstance(case, Switch) else case)
+
+    def _invocation(self, case: Case, slot: int | None = None) -> Invocation:
+        if isinstance(case, Switch):
+            return case.applied_to(self.plan.invocation(self.base, slot))
+        return self.plan.invocation(case, slot)
 
     def result(self, trial: Trial) -> Result:
         if trial.failure is None:
-            return Result.PASSED
+            return "passed"
         if self.target and trial.failure.is_same(self.target):
-            return Result.FAILED
-        return Result.TIMED_OUT if trial.failure.cause == TIMEOUT else Result.OTHER
+            return "failed"
+        return "timed-out" if trial.failure.cause == TIMEOUT else "other-failure"
 
-    def tally(self, case: Hashable) -> Counter[Result]:
+    def tally(self, case: Case) -> Counter[Result]:
         trials, key = self.trials(case), (case, self.target)
         if self._tallies.get(key, (-1,))[0] != len(trials):
             self._tallies[key] = len(trials), Counter(map(self.result, trials))
         return self._tallies[key][1]
 
-    def run(self, cases: Sequence[Hashable]) -> int:
+    def run(self, cases: Sequence[Case]) -> int:
+        """One more trial of each, or of fewer when the budget ends. Returns how many ran."""
         for case in cases:
             self.trials(case)
         with ThreadPoolExecutor(self.slots) as pool:
             return sum(pool.map(self._run_guarded, cases))
 
-    def _run_guarded(self, case: Hashable) -> bool:
+    def _run_guarded(self, case: Case) -> bool:
         try:
             ran = self._take_from_budget() and self._run(case)
         except BaseException as error:
@@ -102,8 +109,8 @@ class TrialPool:
             self._trials_left -= 1
             return self._trials_left >= 0 and time.monotonic() < self._deadline and not self._runner.cancelled
 
-    def _run(self, case: Hashable) -> bool:
-        values, folder = self.plan.describe(point_of(case)), self.journal.new_trial_folder()
+    def _run(self, case: Case) -> bool:
+        values, folder = self.settings(case), self.journal.new_trial_folder()
         slot = self._free_slots.popleft()
         try:
             with self._progress.running(self._label(case)):
@@ -115,7 +122,7 @@ class TrialPool:
                 trial = dataclasses.replace(trial, folder=folder.name)
             if trial:
                 self.journal.add(self.cases[case], trial)
-                self._progress.count(self.result(trial) if self.target or not trial.failure else Result.FAILED)
+                self._progress.count(self.result(trial) if self.target or not trial.failure else "failed")
         if not (trial and trial.folder):
             shutil.rmtree(folder, ignore_errors=True)
         return trial is not None
@@ -125,12 +132,8 @@ class TrialPool:
         kept = (trial.folder for trial in trials if trial.folder and trial.failure and trial.failure.is_same(failure))
         return next((str(self.journal.path.with_name(folder)) for folder in kept), None)
 
-    def _label(self, case: Hashable) -> str:
-        if isinstance(case, Switched):
-            return case.switch.title
-        values = zip(self.plan.describe(point_of(case)).items(), point_of(case), strict=True)
+    def _label(self, case: Case) -> str:
+        if isinstance(case, Switch):
+            return case.title
+        values = zip(self.settings(case).items(), case, strict=True)
         return " ".join(f"{name}={value}" for (name, value), position in values if position) or "the first values"
-
-
-def point_of(case: Hashable) -> Point:
-    return case.point if isinstance(case, Switched) else cast(Point, case)
