@@ -60,4 +60,4 @@ def _end_between(earlier: LogEvent, later: LogEvent, starts: Sequence[int]) -> i
 
 def _is_death(event: LogEvent) -> bool:
     alone = event.evidence.rank is None and not event.vague
-    return alone and event.role in FAILURES and bool(event.trace and event.trace.uncaught) and not is_aftermath(event)
+    return alone and event.role in FAILURES and event.trace.uncaught and not is_aftermath(event)

@@ -56,14 +56,14 @@ def rank_candidates(standing: Standing) -> tuple[list[Candidate], list[LogEvent]
     failures = sorted(standing.failures, key=when)
     symptoms = sorted(standing.symptoms, key=when)
     specific = [event for event in failures if event.role != "exception"] + symptoms
-    chained = grouped(specific, lambda event: (event.file, event.trace.chain if event.trace else -1))
+    chained = grouped(specific, lambda event: (event.file, event.trace.chain))
     own = [event for event in failures if not _is_effect(event, specific[:_COMPARED], symptoms[:_COMPARED], chained)]
     found = _group(own)
     found += _promoted(standing, found, symptoms)
     roots = [one for one in found if not any(_explains(other, one) for other in found if other is not one)] or found
-    kept = {id(event) for root in roots for event in root.events}
+    kept = {event for root in roots for event in root.events}
     ranked = sorted(roots, key=lambda one: _priority(one, roots, symptoms))
-    return ranked, [event for event in failures if id(event) not in kept]
+    return ranked, [event for event in failures if event not in kept]
 
 
 def is_aftermath(event: LogEvent) -> bool:
@@ -77,7 +77,11 @@ def _group(events: Sequence[LogEvent], inferred: bool = False) -> list[Candidate
 
 
 def _class_of(event: LogEvent) -> str:
-    return event.trace.exception.rpartition(".")[2] if event.trace else ""
+    return event.trace.exception.rpartition(".")[2]
+
+
+def _is_slip(event: LogEvent) -> bool:
+    return _class_of(event) in _SLIPS
 
 
 def _is_effect(
@@ -89,7 +93,7 @@ def _is_effect(
     """Whether a failure merely follows from, or wraps, something else in the log."""
     if has(event.cause, Trait.ENDING):
         return event.role != "proof" and any(_ends(symptom, event) for symptom in symptoms)
-    if event.role != "exception" or event.trace is None:
+    if event.role != "exception" or not event.trace:
         return False
     for other in chained.get((event.file, event.trace.chain), ()):
         if other.role != "exit" and other.position < event.position:
@@ -104,9 +108,8 @@ def _is_effect(
         return True
     if is_aftermath(event) and any(not other.vague or other.role == "peer" for other in specific):
         return True
-    earlier = (other for other in symptoms if precedes(other, event) and _class_of(event) not in _SLIPS)
-    earlier = (other for other in earlier if not _died_alone(other, event))
-    return any(other.sticky or _leads_up_to(other, event) for other in earlier)
+    earlier = (other for other in symptoms if precedes(other, event) and not _died_alone(other, event))
+    return not _is_slip(event) and any(other.sticky or _leads_up_to(other, event) for other in earlier)
 
 
 def _leads_up_to(symptom: LogEvent, exception: LogEvent) -> bool:
@@ -118,19 +121,18 @@ def _leads_up_to(symptom: LogEvent, exception: LogEvent) -> bool:
 def _died_alone(victim: LogEvent, exception: LogEvent) -> bool:
     """Whether a process had died of a lost connection, so that a later traceback is some other process's."""
     lost = victim.role == "peer" and has(victim.suspects[0], Trait.LOST)
-    return lost and bool(victim.trace and victim.trace.uncaught) and not same_chain(victim, exception)
+    return lost and victim.trace.uncaught and not same_chain(victim, exception)
 
 
 def _is_independent(event: LogEvent) -> bool:
     """Whether this is a failure that another process's exception cannot bring about."""
     if event.cause is None:
-        return event.role == "relay" and event.trace is not None
-    return catalogue.get(event.cause).family in ("data", "kernels", "memory", "installation")
+        return event.role == "relay" and bool(event.trace)
+    return event.family in ("data", "kernels", "memory", "installation")
 
 
 def _close(earlier: LogEvent, later: LogEvent) -> bool:
-    frames = 2 * len(later.trace.stack) if later.trace else 0
-    lines = (later.evidence.line or 0) - earlier.last_line - frames
+    lines = (later.evidence.line or 0) - earlier.last_line - 2 * len(later.trace.stack)
     return earlier.file == later.file and same_process(earlier, later) and lines <= _UNRELATED_LINES
 
 
@@ -162,7 +164,7 @@ def _promoted(standing: Standing, found: list[Candidate], symptoms: list[LogEven
     peers = [event for event in symptoms if event.role == "peer"]
     for alarm in standing.alarms:
         leads_to = catalogue.get(alarm.cause or "").leads_to
-        installed = catalogue.get(alarm.cause or "").family == "installation"
+        installed = alarm.family == "installation"
         if (
             unexplained
             or (not found and (installed or _is_deserter(alarm, peers)))
@@ -170,11 +172,7 @@ def _promoted(standing: Standing, found: list[Candidate], symptoms: list[LogEven
             or (vague_only and (alarm.cause in suspected or any(alarm.cause in one.suspects for one in peers)))
         ):
             fitting.append(alarm)
-        elif (
-            len(known) == 1
-            and has_any(known, Trait.EXCEPTION)
-            and all(_class_of(event) not in _SLIPS for event in found[0].events)
-        ):
+        elif len(known) == 1 and has_any(known, Trait.EXCEPTION) and not any(map(_is_slip, found[0].events)):
             # Without a driver, programs run on the CPU and fail there in their own ways.
             near = _close(alarm, found[0].first) and not has(alarm.cause, Trait.CPU_FALLBACK)
             related = near or (installed and names_the_gpu(found[0].first))
@@ -195,7 +193,7 @@ def _suspected_by(event: LogEvent) -> tuple[str, ...]:
 
 def _is_fresh(hint: LogEvent) -> bool:
     """A warning about the network says nothing about a failure that comes after the job has run for a while."""
-    return not (hint.went_on and catalogue.get(hint.cause or "").family in ("cluster", "processes"))
+    return not (hint.went_on and hint.family in ("cluster", "processes"))
 
 
 def _explains(cause: Candidate, effect: Candidate) -> bool:
@@ -215,7 +213,7 @@ def _explains(cause: Candidate, effect: Candidate) -> bool:
     if has(effect.cause, Trait.EXCEPTION):
         return all(_breaks(cause, event) for event in effect.events[:_COMPARED])
     if has(cause.cause, Trait.EXCEPTION):
-        return _ignored_by(effect, cause)
+        return _ignored_by(effect, one)
     # Nothing that a process reports after its context has died is news.
     return precedes(one, other) and (same_chain(one, other) or (one.sticky and same_process(one, other)))
 
@@ -228,8 +226,8 @@ def _is_echo(effect: Candidate, death: Candidate) -> bool:
     if has(death.cause, Trait.EXCEPTION):
         own = _class_of(died) in (*_SLIPS, "ValueError", "AttributeError") and not same_process(died, seen)
     else:
-        own = catalogue.get(death.cause).family in ("data", "kernels", "memory")
-    ended = any(event.sticky or (event.trace and event.trace.uncaught) for event in death.events)
+        own = died.family in ("data", "kernels", "memory")
+    ended = any(event.sticky or event.trace.uncaught for event in death.events)
     one_rank = seen.evidence.rank is not None and seen.evidence.rank == died.evidence.rank
     earlier = precedes(seen, died) and (one_rank or seen.sticky or bool(seen.evidence.time and died.evidence.time))
     return own and ended and not earlier
@@ -252,20 +250,19 @@ def _breaks(cause: Candidate, exception: LogEvent) -> bool:
     if precedes(exception, cause.first):
         # Assertions are flushed late, and the kernel's and the scheduler's reports come later still.
         late = cause.first.sticky or has(cause.cause, Trait.OOM_KILL)
-        return late and cause.first.trace is None and _class_of(exception) not in _SLIPS
-    return precedes(cause.first, exception) and not _ignored_by(cause, Candidate("", (exception,)))
+        return late and not cause.first.trace and not _is_slip(exception)
+    return precedes(cause.first, exception) and not _ignored_by(cause, exception)
 
 
-def _ignored_by(cause: Candidate, exception: Candidate) -> bool:
+def _ignored_by(cause: Candidate, raised: LogEvent) -> bool:
     """Whether the program carried on past a logged error, and died of an exception of its own."""
-    raised = exception.first
-    if any(event.sticky or event.role == "proof" or (event.trace and event.trace.uncaught) for event in cause.events):
+    if any(event.sticky or event.role == "proof" or event.trace.uncaught for event in cause.events):
         return False
-    if not (raised.trace and raised.trace.stack and precedes(cause.first, raised)) or has(cause.cause, Trait.ENDING):
+    if not (raised.trace.stack and precedes(cause.first, raised)) or has(cause.cause, Trait.ENDING):
         return False
-    optional = catalogue.get(cause.cause).family == "installation" and not cause.first.trace
+    optional = cause.first.family == "installation" and not cause.first.trace
     optional &= not (cause.inferred and names_the_gpu(raised))
-    slip = _class_of(raised) in _SLIPS
+    slip = _is_slip(raised)
     return (optional and slip) or ((optional or slip) and not any(_close(event, raised) for event in cause.events))
 
 

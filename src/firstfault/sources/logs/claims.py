@@ -7,15 +7,8 @@ from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
-from firstfault.core.claim import (
-    CARRIED_ON,
-    Basis,
-    Claim,
-    Concern,
-    Context,
-    Failure,
-    Fate,
-)
+from firstfault.catalogue.cause import RECORD
+from firstfault.core.claim import CARRIED_ON, Basis, Claim, Concern, Context, Failure, Fate
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Attempt, Evidence, Finding, Moment
 from firstfault.sources.logs.attempts import by_attempt
@@ -24,7 +17,7 @@ from firstfault.sources.logs.finding import finding
 from firstfault.sources.logs.judgement import Verdict, judge
 from firstfault.sources.logs.order import when
 from firstfault.sources.logs.reading import read_logs
-from firstfault.sources.logs.recovery import Standing, sort_out
+from firstfault.sources.logs.recovery import sort_out
 from firstfault.sources.source import Case
 
 MAX_SYMPTOMS = 50
@@ -56,11 +49,12 @@ def failure_in(claims: Iterable[Claim]) -> Failure | None:
 
 def claims_of(facts: LogFacts, *, recorded: bool = False) -> Iterator[Claim]:
     """Those on the last attempt that failed, or on the last one when none did."""
-    standings = {number: sort_out(events, recorded=recorded) for number, events in by_attempt(facts.events).items()}
-    verdicts = {number: judge(standing, facts.world_size) for number, standing in standings.items()}
+    verdicts = {number: judge(sort_out(own), facts.world_size) for number, own in by_attempt(facts.events).items()}
     shown = max((number for number, verdict in verdicts.items() if verdict.findings), default=max(verdicts))
     verdict, restarted = verdicts[shown], len(verdicts) > 1 or shown > 0
     findings = tuple(replace(one, attempt=shown if restarted else None) for one in verdict.findings)
+    if recorded:  # There is then no use in advising a recording.
+        findings = tuple(replace(one, advice=tuple(text for text in one.advice if text != RECORD)) for one in findings)
     if findings and shown < max(verdicts):
         note = "The job was started again after this, and the log shows no failure in its last attempt."
         findings = (replace(findings[0], notes=(*findings[0].notes, note)), *findings[1:])
@@ -74,15 +68,16 @@ def claims_of(facts: LogFacts, *, recorded: bool = False) -> Iterator[Claim]:
             fatal=bool(facts.assertions) or has(first.cause, Trait.LASTING),
             tells_of_death=any(_TELLS_OF_A_DEATH.search(line.text) for line in first.evidence[:1]),
         )
-    yield Fate(Basis.LOG, "succeeded" if standings[shown].finished and not recorded else "other")
-    for order, warning in enumerate((*_warnings(standings[shown], verdict), *_gap_warnings(facts.gaps))):
+    yield Fate(Basis.LOG, "succeeded" if verdict.standing.finished and not recorded else "other")
+    for order, warning in enumerate((*_warnings(verdict), *_gap_warnings(facts.gaps))):
         yield Concern(Basis.LOG, warning, has(warning.cause, Trait.GAP), order=order)
     attempts = (
-        Attempt.of(number, each.findings, "healthy" if standings[number].finished else "unknown")
+        Attempt.of(number, each.findings, "healthy" if each.standing.finished else "unknown")
         for number, each in verdicts.items()
     )
-    timeline = _timeline(standings, verdicts, restarted)
-    yield Context(Basis.LOG, timeline, tuple(attempts) if restarted else (), versions=facts.versions)
+    yield Context(
+        Basis.LOG, _timeline(verdicts, restarted), tuple(attempts) if restarted else (), versions=facts.versions
+    )
 
 
 def _folded(symptoms: Sequence[LogEvent]) -> tuple[Evidence, ...]:
@@ -97,16 +92,16 @@ def _folded(symptoms: Sequence[LogEvent]) -> tuple[Evidence, ...]:
     return tuple(symptoms[place].evidence for place in sorted(list(kept)[:MAX_SYMPTOMS]))
 
 
-def _lesser(standing: Standing, verdict: Verdict) -> list[LogEvent]:
+def _lesser(verdict: Verdict) -> list[LogEvent]:
+    standing = verdict.standing
     named = {one.cause for one in verdict.findings if one.confidence != "possible"}
     return [event for event in (*standing.survived, *standing.alarms, *standing.hints) if event.cause not in named]
 
 
-def _warnings(standing: Standing, verdict: Verdict) -> Iterator[Finding]:
-    groups = grouped((event for event in _lesser(standing, verdict) if event.cause), lambda event: event.cause or "")
-    survived = {id(event) for event in standing.survived}
+def _warnings(verdict: Verdict) -> Iterator[Finding]:
+    groups = grouped((event for event in _lesser(verdict) if event.cause), lambda event: event.cause or "")
     for cause, events in list(groups.items())[:_MAX_WARNINGS]:
-        carried_on = id(events[0]) in survived
+        carried_on = events[0] in verdict.standing.survived
         result = finding(cause, "likely" if carried_on else "possible", events[0].summary, events)
         notes = (CARRIED_ON,) if carried_on else ()
         yield replace(result, action="investigate", site=events[0].evidence.site, notes=notes)
@@ -118,18 +113,16 @@ def _gap_warnings(gaps: Sequence[Evidence]) -> Iterator[Finding]:
         yield Finding(cause.id, "confirmed", f"{gap.source}: {gap.text}.", evidence=(gap,), advice=cause.advice)
 
 
-def _timeline(standings: dict[int, Standing], verdicts: dict[int, Verdict], restarted: bool) -> tuple[Moment, ...]:
+def _timeline(verdicts: dict[int, Verdict], restarted: bool) -> tuple[Moment, ...]:
     """When there is too much, the last attempts' causes and first symptoms stay."""
-    entries: dict[int, tuple[LogEvent, Moment]] = {}
+    moments: dict[LogEvent, Moment] = {}
     for number, verdict in reversed(verdicts.items()):
-        attempt = number if restarted else None
         for role, events in (
             ("cause", verdict.causes[: MAX_MOMENTS // 4]),
             ("symptom", verdict.symptoms),
-            ("other", standings[number].failures),
-            ("warning", _lesser(standings[number], verdict)),
+            ("other", verdict.standing.failures),
+            ("warning", _lesser(verdict)),
         ):
-            for event in events[: MAX_MOMENTS - len(entries)]:
-                entries.setdefault(id(event), (event, Moment(role, event.evidence, attempt)))  # type: ignore[arg-type]
-    ordered = sorted(entries.values(), key=lambda entry: (entry[1].attempt or 0, when(entry[0])))
-    return tuple(moment for _, moment in ordered)
+            for event in events[: MAX_MOMENTS - len(moments)]:
+                moments.setdefault(event, Moment(role, event.evidence, number if restarted else None))  # type: ignore[arg-type]
+    return tuple(moments[event] for event in sorted(moments, key=lambda one: (moments[one].attempt or 0, when(one))))

@@ -65,7 +65,7 @@ def _only_passes_on(event: LogEvent) -> bool:
 
 
 def _start_of(event: LogEvent) -> int:
-    return (event.trace and event.trace.first_line) or event.evidence.line or 0
+    return event.trace.first_line or event.evidence.line or 0
 
 
 def _as_error(wrapper: LogEvent, line: Evidence) -> LogEvent:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from firstfault import catalogue
 from firstfault.catalogue.signature import Role
 from firstfault.core.assertion import DeviceAssertion
 from firstfault.core.report import Action, Evidence, Frame, Launch, Value, Version
@@ -9,17 +10,28 @@ from firstfault.core.report import Action, Evidence, Frame, Launch, Value, Versi
 
 @dataclass(frozen=True)
 class Trace:
-    """The Python traceback that an event ends."""
+    """The Python traceback that an event ends. An event that is no exception has an empty one, which is false."""
 
-    stack: tuple[Frame, ...]
+    stack: tuple[Frame, ...] = ()
     """Innermost first."""
-    exception: str
+    exception: str = ""
     """The exception's class, as printed."""
-    chain: int
-    """The same for all exceptions of one chain within a file."""
-    uncaught: bool
+    chain: int = 0
+    """The same for all exceptions of one chain within a file. They count from 1."""
+    uncaught: bool = False
     """It starts at the program's top level, and no logger printed it."""
     first_line: int = 0
+
+    def __bool__(self) -> bool:
+        return self.chain > 0
+
+    @property
+    def places(self) -> list[str]:
+        """Its frames, as the catalogue's expressions see them."""
+        return [f"{frame.file} {frame.function} {frame.source or ''}" for frame in self.stack]
+
+
+NO_TRACE = Trace()
 
 
 @dataclass(frozen=True)
@@ -34,9 +46,9 @@ class Collective:
     completed: int | None = None
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class LogEvent:
-    """One message, folded over its repeats."""
+    """One message, folded over its repeats. Only its reader changes it."""
 
     role: Role
     evidence: Evidence
@@ -62,7 +74,7 @@ class LogEvent:
     gpu: str | None = None
     attempt: int | None = None
     """None when its file does not tell attempts apart."""
-    trace: Trace | None = None
+    trace: Trace = NO_TRACE
     handled: bool = False
     """It was printed as a warning, or Python says that it ignored it."""
     retried: bool = False
@@ -86,15 +98,17 @@ class LogEvent:
     @property
     def context(self) -> str:
         """Its traceback, innermost frame first, and the lines before it."""
-        frames = (f"{one.file} {one.function} {one.source or ''}" for one in (self.trace.stack if self.trace else ()))
-        return "\n".join((*frames, "", *self.evidence.before))
+        return "\n".join((*self.trace.places, "", *self.evidence.before))
+
+    @property
+    def family(self) -> str:
+        return catalogue.get(self.cause).family if self.cause else ""
 
 
 @dataclass(frozen=True)
 class LogFacts:
     """Everything read from a set of logs."""
 
-    sources: tuple[str, ...] = ()
     events: tuple[LogEvent, ...] = ()
     assertions: tuple[DeviceAssertion, ...] = ()
     versions: tuple[Version, ...] = ()

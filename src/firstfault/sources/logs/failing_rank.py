@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from firstfault import catalogue
 from firstfault.catalogue import Trait, has, has_any
 from firstfault.sources.logs.causality import Candidate
 from firstfault.sources.logs.facts import LogEvent
@@ -21,7 +20,7 @@ def witness_of(root: Candidate, symptoms: list[LogEvent]) -> LogEvent | None:
     own = [event for event in nearby if event.file == first.file and (event.sticky or event.role == "relay")]
     peers = [event for event in nearby if event.role == "peer"]
     quoting = [event for event in peers if _quotes(event, first)]
-    in_cluster = catalogue.get(root.cause).family == "cluster"
+    in_cluster = first.family == "cluster"
     failed = [event for event in peers if root.cause in event.suspects[:3] and (in_cluster or _is_own_error(event))]
     return next(iter(quoting + own + failed), None) or first_to_exit(nearby)
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
-from firstfault.catalogue.cause import RECORD
 from firstfault.catalogue.signals.forms import VALIDATION
+from firstfault.core.grouping import grouped
 from firstfault.core.report import Confidence, Finding
 from firstfault.sources.logs.advice import remedies
 from firstfault.sources.logs.deciding_error import deciding_exception
@@ -19,9 +19,7 @@ _URGENCY = ("drain", "fix", "retry", "investigate")
 _DRIVERS_LOG = "The CUDA driver logged these messages"
 
 
-def finding(
-    cause_id: str, confidence: Confidence, summary: str, events: Sequence[LogEvent], *, recorded: bool = False
-) -> Finding:
+def finding(cause_id: str, confidence: Confidence, summary: str, events: Sequence[LogEvent]) -> Finding:
     """A finding that takes its place and time from the first of its events. An exception is read by its wording."""
     telling = sorted(events, key=lambda event: (event.summary != summary, event.vague))
     if has(cause_id, Trait.EXCEPTION) and events[0].role == "exception" and not events[0].guessed:
@@ -32,7 +30,6 @@ def finding(
     actions = {event.action or cause.action for event in telling if not event.vague} or {first.action or cause.action}
     ranked = next((event for event in events if event.evidence.rank is not None and same_process(first, event)), first)
     settled = (confidence == "confirmed" and not first.sticky) or (has(cause_id, Trait.EXCEPTION) and first.cause)
-    settle = () if settled or (recorded and cause.settle == RECORD) else (cause.settle,)
     return Finding(
         cause_id,
         confidence,
@@ -49,7 +46,7 @@ def finding(
         evidence=tuple(event.evidence for event in _varied(events)),
         launches=next((event.launches for event in events if event.launches), ()),
         values=next((event.values for event in events if event.values), ()),
-        advice=(*remedies(cause, telling), *cause.advice, *settle),
+        advice=(*remedies(cause, telling), *cause.advice, *(() if settled else (cause.settle,))),
     )
 
 
@@ -69,9 +66,7 @@ def _invalid_field(event: LogEvent) -> str:
 
 def _varied(events: Sequence[LogEvent]) -> list[LogEvent]:
     """A few events, and every different message before another rank's copy of one."""
-    firsts: dict[str, LogEvent] = {}
-    for event in events:
-        firsts.setdefault("".join(filter(str.isalpha, event.evidence.text[-200:])), event)
-    chosen = {id(event) for event in list(firsts.values())[:_MAX_EVIDENCE]}
-    chosen.update(id(event) for event in events[: max(3 - len(chosen), 0) + 1])
-    return [event for event in events if id(event) in chosen]
+    alike = grouped(events, lambda event: "".join(filter(str.isalpha, event.evidence.text[-200:])))
+    chosen = {first for first, *_ in list(alike.values())[:_MAX_EVIDENCE]}
+    chosen.update(events[: max(3 - len(chosen), 0) + 1])
+    return [event for event in events if event in chosen]

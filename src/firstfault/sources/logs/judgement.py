@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has, has_any
+from firstfault.core.grouping import grouped
 from firstfault.core.report import Confidence, Finding
 from firstfault.sources.logs.causality import Candidate, rank_candidates
 from firstfault.sources.logs.collectives import read_timeouts
@@ -28,6 +29,7 @@ UNTRUSTED_LINE = (
 class Verdict:
     """One attempt's findings, and the events behind them."""
 
+    standing: Standing
     findings: tuple[Finding, ...] = ()
     causes: tuple[LogEvent, ...] = ()
     symptoms: tuple[LogEvent, ...] = ()
@@ -42,20 +44,14 @@ def judge(standing: Standing, world_size: int | None) -> Verdict:
     if roots:
         return _from_causes(roots, symptoms, standing)
     if not symptoms:
-        return Verdict()
+        return Verdict(standing)
     leading = by_weight(standing.symptoms or symptoms)
     reading = read_timeouts(leading, world_size) if leading[0].role == "peer" else None
     findings = list(_possibilities(leading, standing))
     if reading:
-        first = finding(
-            reading.cause,
-            "likely" if reading.firm else "possible",
-            reading.summary,
-            reading.events,
-            recorded=standing.recorded,
-        )
-        findings.insert(0, replace(first, rank=reading.rank, host=None, pid=None, site=None))
-    return Verdict(_distinct(findings), reading.events if reading and reading.firm else (), tuple(symptoms))
+        first = finding(reading.cause, "likely" if reading.firm else "possible", reading.summary, reading.events)
+        findings.insert(0, replace(first, rank=reading.rank, host=None, pid=None))
+    return Verdict(standing, _distinct(findings), reading.events if reading and reading.firm else (), tuple(symptoms))
 
 
 def _unwrapped(roots: list[Candidate], symptoms: list[LogEvent]) -> tuple[list[Candidate], list[LogEvent]]:
@@ -71,16 +67,12 @@ def _unwrapped(roots: list[Candidate], symptoms: list[LogEvent]) -> tuple[list[C
 def _from_causes(roots: list[Candidate], symptoms: list[LogEvent], standing: Standing) -> Verdict:
     root = roots[0]
     # A sticky error in a traceback only relays the fault, also when it is all that the log shows of it.
-    relayed = [event for event in root.events if event.sticky and event.trace and event.trace.stack]
+    relayed = [event for event in root.events if event.sticky and event.trace.stack]
     symptoms = sorted([*symptoms, *relayed], key=when)
     rivals = [other for other in roots[1:] if not precedes(root.first, other.first) or root.inferred]
     leading = _leading_finding(root, _confidence(root, rivals, standing), symptoms, standing)
-    others = [
-        finding(other.cause, "possible", other.first.summary, other.events, recorded=standing.recorded)
-        for other in roots[1:]
-    ]
-    behind = _behind(root, standing)
-    return Verdict(_distinct([leading, *others, *behind]), root.events, tuple(symptoms))
+    others = [finding(other.cause, "possible", other.first.summary, other.events) for other in roots[1:]]
+    return Verdict(standing, _distinct([leading, *others, *_behind(root, standing)]), root.events, tuple(symptoms))
 
 
 def _confidence(root: Candidate, rivals: list[Candidate], standing: Standing) -> Confidence:
@@ -100,7 +92,7 @@ def _confidence(root: Candidate, rivals: list[Candidate], standing: Standing) ->
 def _leading_finding(root: Candidate, confidence: Confidence, symptoms: list[LogEvent], standing: Standing) -> Finding:
     warned = [event for event in (*standing.alarms, *standing.hints) if event.cause == root.cause and not root.inferred]
     telling = min(root.events, key=lambda event: (event.role != "proof", event.vague, not event.launches))
-    result = finding(root.cause, confidence, telling.summary, [*root.events, *warned], recorded=standing.recorded)
+    result = finding(root.cause, confidence, telling.summary, [*root.events, *warned])
     witness = witness_of(root, symptoms)
     if witness and (result.rank is None or root.inferred):
         seen = witness.evidence
@@ -136,30 +128,22 @@ def _behind(root: Candidate, standing: Standing) -> Iterator[Finding]:
     if event.guessed:
         summary = "The same error can mean this too."
     for cause in suspects_of(event, alone=is_one_process(standing)):
-        yield finding(cause, "possible", summary, [event], recorded=standing.recorded)
+        yield finding(cause, "possible", summary, [event])
 
 
 def _possibilities(leading: list[LogEvent], standing: Standing) -> Iterator[Finding]:
-    kinds = list({event.suspects: None for event in leading})[:3]
-    for kind in kinds:
-        events = [event for event in leading if event.suspects == kind]
+    for events in list(grouped(leading, lambda event: event.suspects).values())[:3]:
         first = events[0]
         for cause in suspects_of(first, alone=is_one_process(standing)):
-            result = finding(cause, "possible", first.summary, events, recorded=standing.recorded)
+            result = finding(cause, "possible", first.summary, events)
             if first.role == "peer" and has(cause, Trait.LATE_RANK | Trait.LOST | Trait.EXCEPTION | Trait.OOM_KILL):
                 result = _about(result, None if has(cause, Trait.LATE_RANK) else first_to_exit(leading))
             if first.complaints and first.role != "exit":
                 result = replace(result, evidence=(*first.complaints[:2], *result.evidence))
-            untrusted = first.role == "relay" and first.evidence.site is not None and kind is kinds[0]
-            yield replace(result, notes=(UNTRUSTED_LINE,) if untrusted and _can_be_late(first) else ())
-
-
-def _can_be_late(event: LogEvent) -> bool:
-    return has_any(event.suspects, Trait.KERNEL_FAULT)
+            is_relayed = first is leading[0] and first.role == "relay" and first.evidence.site
+            is_late = is_relayed and has_any(first.suspects, Trait.KERNEL_FAULT)
+            yield replace(result, notes=(UNTRUSTED_LINE,) if is_late else ())
 
 
 def _distinct(findings: Sequence[Finding]) -> tuple[Finding, ...]:
-    firsts: dict[str, Finding] = {}
-    for one in findings:
-        firsts.setdefault(one.cause, one)
-    return tuple(firsts.values())[:MAX_FINDINGS]
+    return tuple(first for first, *_ in grouped(findings, lambda one: one.cause).values())[:MAX_FINDINGS]

@@ -28,4 +28,4 @@ def precedes(one: LogEvent, other: LogEvent) -> bool:
 
 def same_chain(one: LogEvent, other: LogEvent) -> bool:
     """Whether both are exceptions of one chain."""
-    return bool(one.trace and other.trace and (one.file, one.trace.chain) == (other.file, other.trace.chain))
+    return bool(one.trace) and (one.file, one.trace.chain) == (other.file, other.trace.chain)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from firstfault.catalogue import Trait, has
+from firstfault.core.grouping import grouped
 from firstfault.core.report import Frame
 from firstfault.sources.logs.facts import LogEvent
 from firstfault.sources.logs.unrelated import bystanders, outlived
@@ -29,18 +30,14 @@ class Standing:
     survived: list[LogEvent] = field(default_factory=list)
     finished: bool = False
     """The job says that it ran to its end."""
-    recorded: bool = False
-    """There is a recording of the job too, so there is no use in advising one."""
 
 
-def sort_out(events: Sequence[LogEvent], *, recorded: bool = False) -> Standing:
+def sort_out(events: Sequence[LogEvent]) -> Standing:
     """Sorts the events of one attempt."""
     events = _with_their_chains_fate(events)
-    successes: dict[int, int] = {}
-    for event in events:
-        if event.role == "success":
-            successes[event.file] = max(successes.get(event.file, 0), event.last_line)
-    standing = Standing(finished=bool(successes), recorded=recorded)
+    said_so = grouped((event for event in events if event.role == "success"), lambda event: event.file)
+    successes = {file: max(event.last_line for event in own) for file, own in said_so.items()}
+    standing = Standing(finished=bool(successes))
     muttered: list[LogEvent] = []
     # A handler that caught an exception once has caught the last one too, though the log stops right after it.
     caught = [event for event in events if (event.went_on or _is_routine(event)) and _handler(event)]
@@ -74,11 +71,11 @@ def sort_out(events: Sequence[LogEvent], *, recorded: bool = False) -> Standing:
 
 def _with_their_chains_fate(events: Sequence[LogEvent]) -> list[LogEvent]:
     """Only a chain's last exception is followed by the job's output, and shows who caught it."""
-    lasts = {(event.file, event.trace.chain): event for event in events if event.trace and event.trace.stack}
+    lasts = {(event.file, event.trace.chain): event for event in events if event.trace.stack}
     settled = []
     for event in events:
-        last = lasts.get((event.file, event.trace.chain), event) if event.trace else event
-        if last is not event and last.position > event.position and last.trace and not last.trace.uncaught:
+        last = lasts.get((event.file, event.trace.chain), event)
+        if last.position > event.position and not last.trace.uncaught:
             handled, went_on = event.handled or last.handled, event.went_on or last.went_on
             settled.append(replace(event, handled=handled, went_on=went_on, lines_after=last.lines_after))
         else:
@@ -88,9 +85,9 @@ def _with_their_chains_fate(events: Sequence[LogEvent]) -> list[LogEvent]:
 
 def _set_aside(standing: Standing, events: Sequence[LogEvent]) -> None:
     """These did not end the job. As hints they can still explain a symptom that points to them."""
-    gone = {id(event) for event in events}
+    gone = set(events)
     for group in (standing.failures, standing.symptoms, standing.alarms):
-        group[:] = [event for event in group if id(event) not in gone]
+        group[:] = [event for event in group if event not in gone]
     standing.hints += [replace(event, role="hint") for event in events if event.cause]
 
 
@@ -102,7 +99,7 @@ def _is_routine(event: LogEvent) -> bool:
 
 def _is_late(event: LogEvent) -> bool:
     """Whether it is a lost connection, an unloaded driver or a helper thread's exception: noise at exit."""
-    stack = event.trace.stack if event.trace else ()
+    stack = event.trace.stack
     if event.role in ("peer", "relay") and not stack and has(event.suspects[0], Trait.LOST | Trait.CRASH):
         return True
     return event.role in ("exception", "peer") and bool(stack) and stack[-1].file.endswith("threading.py")
@@ -111,9 +108,8 @@ def _is_late(event: LogEvent) -> bool:
 def _handler(event: LogEvent) -> Frame | None:
     """Where an ordinary exception was caught: a printed traceback starts at the frame that caught it."""
     trace = event.trace
-    if trace is None or not trace.stack or trace.uncaught:
-        return None
-    return trace.stack[-1] if event.role == "exception" or not trace.exception else None
+    is_ordinary = event.role == "exception" or not trace.exception
+    return trace.stack[-1] if trace.stack and is_ordinary and not trace.uncaught else None
 
 
 def _workers_class(event: LogEvent) -> str | None:
@@ -134,18 +130,16 @@ def _survived(event: LogEvent, finished: bool) -> bool:
         return event.went_on and not event.sticky
     # Buffered output appears after a crash, and a batch script says "done" whatever happened: one sign is not enough.
     if _is_final(event) or event.role == "exit":
-        return event.went_on and (finished or event.retried or (event.trace is not None and not event.trace.exception))
-    if event.trace and event.trace.uncaught:
+        return event.went_on and (finished or event.retried or (bool(event.trace) and not event.trace.exception))
+    if event.trace.uncaught:
         return event.went_on and (finished or event.retried)
-    return event.went_on or event.retried or (finished and (_is_late(event) or not (event.trace and event.trace.stack)))
+    return event.went_on or event.retried or (finished and (_is_late(event) or not event.trace.stack))
 
 
 def _only_warned(event: LogEvent) -> bool:
-    if event.handled and event.role == "exit" and event.trace and event.trace.stack:
-        return True
-    return (
-        event.handled and not event.sticky and not _is_final(event) and not (event.role == "exit" and not event.vague)
-    )
+    if event.role == "exit" and (event.trace.stack or not event.vague):
+        return event.handled and bool(event.trace.stack)
+    return event.handled and not event.sticky and not _is_final(event)
 
 
 def _place_warning(event: LogEvent, standing: Standing, muttered: list[LogEvent]) -> None:
@@ -154,7 +148,7 @@ def _place_warning(event: LogEvent, standing: Standing, muttered: list[LogEvent]
     elif event.role in SYMPTOMS:
         (standing.symptoms if "CUDA initialization" in event.evidence.text else muttered).append(event)
     else:
-        optional = has(event.cause, Trait.PROBED) or event.trace is not None or ".so" in event.evidence.text
+        optional = has(event.cause, Trait.PROBED) or event.trace or ".so" in event.evidence.text
         (standing.hints if optional and not has(event.cause, Trait.FULL_STORAGE) else standing.alarms).append(event)
 
 
@@ -174,7 +168,7 @@ def _reconsider_skipped_batches(standing: Standing) -> None:
     if not standing.failures or any(event.role != "exception" for event in standing.failures):
         return
     raised = standing.failures[0]
-    start = raised.trace.first_line if raised.trace else 0
+    start = raised.trace.first_line
     for event in list(standing.survived):
         at_once = event.file == raised.file and 0 < start - event.last_line <= _AT_ONCE_LINES and not event.went_on
         if at_once and has(event.cause, Trait.GPU_SHORTAGE):
@@ -192,6 +186,6 @@ def _follows_closely(event: LogEvent, symptom: LogEvent) -> bool:
     if event.retried and event.went_on:
         return False
     if event.file != symptom.file:
-        return event.trace is not None and symptom.evidence.rank in (None, event.evidence.rank)
+        return bool(event.trace) and symptom.evidence.rank in (None, event.evidence.rank)
     reach = 300 if event.trace and symptom.role == "exit" else 40
     return 0 <= (symptom.evidence.line or 0) - event.last_line <= reach

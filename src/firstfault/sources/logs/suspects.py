@@ -39,7 +39,7 @@ def by_weight(symptoms: Sequence[LogEvent]) -> list[LogEvent]:
         telling = is_apart(event) if has(event.suspects[0], Trait.CRASH) else not event.vague
         if telling and (first_timeout is None or when(event) < first_timeout):
             return 3
-        return 7 if not event.vague else 9 if has(event.suspects[0], Trait.STOP) else 8 if event.trace is None else 10
+        return 7 if not event.vague else 9 if has(event.suspects[0], Trait.STOP) else 8 if not event.trace else 10
 
     ordered = sorted(symptoms, key=lambda event: (distance(event), when(event)))
     # Where the logs do not tell which rank spoke first, a lost connection says the least.
@@ -61,10 +61,8 @@ def is_one_process(standing: Standing) -> bool:
 def suspects_of(event: LogEvent, *, alone: bool) -> list[str]:
     """The event's suspects, with those that its traceback points to moved up. A process `alone` has no peers."""
     suspects = [cause for cause in event.suspects if not (alone and has(cause, Trait.LATE_RANK | Trait.LOST))]
-    frames = event.trace.stack if event.trace else ()
-    places = (f"{frame.file} {frame.function} {frame.source}" for frame in frames)
     losses = (text for text in event.evidence.before if "loss" in text.lower())
-    context = "\n".join((event.evidence.text, *places, *losses))
+    context = "\n".join((event.evidence.text, *event.trace.places, *losses))
     clamps = bool(re.search(_NEVER_ASSERTS, context, re.IGNORECASE))
 
     def has_clue(cause: str) -> bool:

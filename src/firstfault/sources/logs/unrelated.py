@@ -30,14 +30,14 @@ def outlived(failures: Sequence[LogEvent], symptoms: Sequence[LogEvent], alarms:
 
 def _was_caught(event: LogEvent) -> bool:
     """Whether it is an ordinary exception whose traceback starts well below the top level."""
-    if event.role != "exception" or not event.trace or not event.trace.stack or event.trace.uncaught:
+    if event.role != "exception" or not event.trace.stack or event.trace.uncaught:
         return False
     return not re.search(r"main|run$|train", event.trace.stack[-1].function or "")
 
 
 def _was_only_logged(event: LogEvent) -> bool:
-    final = event.sticky or event.role == "proof" or _family(event) == "processes" or has(event.cause, Trait.HARDWARE)
-    return not final and not (event.trace and event.trace.uncaught)
+    final = event.sticky or event.role == "proof" or event.family == "processes" or has(event.cause, Trait.HARDWARE)
+    return not final and not event.trace.uncaught
 
 
 def _is_another_end(event: LogEvent, end: LogEvent) -> bool:
@@ -49,17 +49,16 @@ def _is_another_end(event: LogEvent, end: LogEvent) -> bool:
     optional = has(event.cause, Trait.OPTIONAL_LIBRARY)
     if end.role in ("exit", "peer", "relay"):
         killed_or_late = has(end.suspects[0], Trait.OOM_KILL | Trait.LATE_RANK)
-        return optional and killed_or_late and event.trace is None and event.lines_after >= _MANY_LINES
+        return optional and killed_or_late and not event.trace and event.lines_after >= _MANY_LINES
     if end.role == "exception":
-        return optional and bool(end.trace and end.trace.uncaught) and not names_the_gpu(end)
-    own = _family(end) in ("data", "memory") or (end.sticky and _family(event) != "installation" and not event.trace)
-    return own and _family(event) in ("installation", "cluster") and (optional or event.lines_after >= _MANY_LINES)
+        return optional and end.trace.uncaught and not names_the_gpu(end)
+    own = end.family in ("data", "memory") or (end.sticky and event.family != "installation" and not event.trace)
+    return own and event.family in ("installation", "cluster") and (optional or event.lines_after >= _MANY_LINES)
 
 
 def names_the_gpu(event: LogEvent) -> bool:
     """Whether a message complains of the GPU, or of the software for it."""
-    frames = event.trace.stack[:2] if event.trace else ()
-    text = " ".join((event.evidence.text, *(frame.source or "" for frame in frames)))
+    text = " ".join((event.evidence.text, *(frame.source or "" for frame in event.trace.stack[:2])))
     return bool(re.search(r"(?i)(?<![a-z])(?:gpu|cuda|cudnn|nccl|bf16|fp16|half\b|accelerator)", text))
 
 
@@ -89,7 +88,7 @@ def _other_processes(events: Sequence[LogEvent], finished: set[int]) -> list[Log
     if not own:
         return kernel if finished - kernel_logs else []
     pids = {event.pid for event in kernel if event.pid}
-    raised = [event for event in own if event.trace and event.trace.uncaught and event.cause]
+    raised = [event for event in own if event.trace.uncaught and event.cause]
     if not raised or any(event.role == "peer" or event.pid in pids for event in own):
         return []
     # A process that the kernel kills prints nothing, and its launcher reports the loss. A broken GPU fails a call.
@@ -99,8 +98,4 @@ def _other_processes(events: Sequence[LogEvent], finished: set[int]) -> list[Log
 
 
 def _may_be_the_gpus(raised: LogEvent) -> bool:
-    return names_the_gpu(raised) if raised.role == "exception" else _family(raised) != "memory"
-
-
-def _family(event: LogEvent) -> str:
-    return catalogue.get(event.cause).family if event.cause else ""
+    return names_the_gpu(raised) if raised.role == "exception" else raised.family != "memory"

@@ -1,10 +1,9 @@
 """Cuts a stream into blocks of whole lines, without colours, so that memory stays flat."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain, pairwise
 
 MAX_LINE_BYTES = 1 << 20
 _KEPT = 1 << 15
@@ -55,11 +54,9 @@ class Window:
 def windows(blocks: Iterator[Block]) -> Iterator[Window]:
     """Each block with its neighbours."""
     previous = Block(b"")
-    block = next(blocks, None)
-    while block is not None:
-        following = next(blocks, None)
-        yield Window(previous, block, following or Block(b""))
-        previous, block = block, following
+    for block, following in pairwise(chain(blocks, [Block(b"")])):
+        yield Window(previous, block, following)
+        previous = block
 
 
 def cut_into_blocks(chunks: Iterator[bytes]) -> Iterator[Block]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import dropwhile, takewhile
 
 from firstfault import catalogue
 from firstfault.core.report import Frame, Launch, Value
@@ -9,13 +10,20 @@ from firstfault.core.sites import user_frame
 from firstfault.sources.logs.facts import Collective
 from firstfault.sources.logs.reading.lines import Line
 
-_RANK = (
+# Where a message itself names its rank, process, node or GPU. The group that matches holds the name.
+RANK = (
     r"\bRank (\d{1,7})\]|^\[[\d :.,-]+(?: [A-Z]P\d+)*? TP(\d{1,4})\b|\[(?i:rank)[ :=]{0,2}(\d{1,7})\]"
     r"|^(?:\w+Error: )?(?i:rank)[ :=]{0,2}(\d{1,7})\b|\[RK(\d{1,7})\]"
     r"|process rank (\d{1,7}) with|\b[Pp]rocess (\d{1,3}) terminated with"
     r"|: task (\d{1,7}): |\bon rank:? (\d{1,7})\b|\[(\d{1,7})\] is setting up NCCL|invoked on rank (\d{1,7})"
     r"|Process name: \[\[\d+,\d+\],(\d{1,7})\]|^.{0,50}[\]|] rank=(\d{1,7})\b"
 )
+PID = r"\(pid: (\d{1,8})\)|\bpid=(\d{1,8}),|by PID (\d{1,8})|Killed process (\d{1,8})"
+HOST = r"srun: error: ([\w.-]+): task|\bon node ([\w.-]+) exited|Node failure on ([\w.-]+)"
+GPU = r"\b(GPU-[0-9a-f-]{36})|Xid \(PCI:([\w:.]+)\)|\bGPU (\d{1,2})(?: has a total|; )"
+ATTEMPT = r"attempt[-_]?(\d{1,6})\b"
+"""In the name of one of torchrun's log folders."""
+
 _AFTER_A_MESSAGE = (
     r"Traceback \(most|^During handling|^The above exception|^Exception raised from|^frame #|Warning: |^\S*[$#] "
     r"|^\s*File \"|^(?:srun|slurmstepd|wandb):"
@@ -23,10 +31,13 @@ _AFTER_A_MESSAGE = (
 _LONGEST_MESSAGE = 3000
 
 
-def rank_in(text: str) -> int | None:
-    """The rank that a message says it comes from."""
-    found = re.search(_RANK, text)
-    return int(found[found.lastindex or 0]) if found else None
+def named(forms: str, text: str) -> str | None:
+    found = re.search(forms, text)
+    return found[found.lastindex or 0] if found else None
+
+
+def numbered(forms: str, text: str) -> int | None:
+    return int(digits) if (digits := named(forms, text)) else None
 
 
 def rank_of_path(path: str) -> int | None:
@@ -36,42 +47,14 @@ def rank_of_path(path: str) -> int | None:
     return int(found[-1][1] or found[-1][2]) if found else None
 
 
-def attempt_of_path(path: str) -> int | None:
-    """The attempt in the name of one of torchrun's log folders."""
-    found = re.search(r"attempt[-_]?(\d{1,6})\b", path)
-    return int(found[1]) if found else None
-
-
-def pid_in(text: str) -> int | None:
-    """The process that a launcher's or the kernel's message is about."""
-    found = re.search(r"\(pid: (\d{1,8})\)|\bpid=(\d{1,8}),|by PID (\d{1,8})|Killed process (\d{1,8})", text)
-    return int(found[found.lastindex or 0]) if found else None
-
-
-def host_in(text: str) -> str | None:
-    """The node that a Slurm or MPI message is about."""
-    found = re.search(r"srun: error: ([\w.-]+): task|\bon node ([\w.-]+) exited|Node failure on ([\w.-]+)", text)
-    return found[found.lastindex or 0] if found else None
-
-
-def gpu_in(text: str) -> str | None:
-    """The GPU that a message names, by UUID, bus address or number."""
-    found = re.search(r"\b(GPU-[0-9a-f-]{36})|Xid \(PCI:([\w:.]+)\)|\bGPU (\d{1,2})(?: has a total|; )", text)
-    return found[found.lastindex or 0] if found else None
-
-
 def values_in(cause: str | None, groups: dict[str, str], text: str) -> tuple[Value, ...]:
     """The bad index or label, where the message gives it."""
-    name = catalogue.get(cause).element if cause else ""
-    paddle = (
-        re.search(r"expected >= (?P<low>0) and < (?P<high>\d+),.*? but got (?P<value>-?\d+)", text) if name else None
-    )
-    numbers = {
-        key: int(value[:20]) for key, value in (paddle.groupdict() if paddle else groups if name else {}).items()
-    }
-    if name is None or "value" not in numbers:
+    if not (name := cause and catalogue.get(cause).element):
         return ()
-    return (Value(name, numbers["value"], low=0 if "high" in numbers else None, high=numbers.get("high")),)
+    paddle = re.search(r"expected >= 0 and < (?P<high>\d+),.*? but got (?P<value>-?\d+)", text)
+    given = paddle.groupdict() if paddle else groups
+    value, high = (int(given[key][:20]) if key in given else None for key in ("value", "high"))
+    return () if value is None else (Value(name, value, low=None if high is None else 0, high=high),)
 
 
 def collective_in(text: str) -> Collective | None:
@@ -84,16 +67,15 @@ def collective_in(text: str) -> Collective | None:
     )
     if counts is None:
         return None
-    group = re.search(r"PG GUID (\w+)|\[PG (?:ID )?(\d+)", text)
-    return Collective((group[1] or group[2]) if group else "", enqueued=int(counts[1]), completed=int(counts[2]))
+    group = named(r"PG GUID (\w+)|\[PG (?:ID )?(\d+)", text)
+    return Collective(group or "", enqueued=int(counts[1]), completed=int(counts[2]))
 
 
 def message_of(line: Line, following: Sequence[Line]) -> str:
     """An error's line, and those after it that go on with its message."""
     texts = [line.body.strip()]
     for other in following:
-        # Some loggers repeat their header on each line of a message, so it is news only where this line has none.
-        if (other.body != other.text and line.body == line.text) or re.search(_AFTER_A_MESSAGE, other.body):
+        if other.is_new_record_after(line) or re.search(_AFTER_A_MESSAGE, other.body):
             break
         if other.origin == line.origin and other.body:
             texts.append(other.body.strip())
@@ -118,13 +100,7 @@ def sanitizer_launch(following: Sequence[Line]) -> tuple[Launch, ...]:
 
 def faulthandler_stack(following: Sequence[Line]) -> tuple[Frame, ...]:
     """The crashed thread's stack under "Fatal Python error", innermost first."""
-    frames: list[Frame] = []
-    inside = False
-    for line in following:
-        found = re.match(r'\s*File "(.+)", line (\d{1,9}) in (.+)', line.body)
-        if inside and not found:
-            break
-        if inside and found:
-            frames.append(Frame(found[1], int(found[2]), found[3]))
-        inside = inside or line.body.startswith(("Current thread", "Stack (most recent call first)"))
-    return tuple(frames)
+    openings = ("Current thread", "Stack (most recent call first)")
+    lines = list(dropwhile(lambda line: not line.body.startswith(openings), following))[1:]
+    frames = (re.match(r'\s*File "(.+)", line (\d{1,9}) in (.+)', line.body) for line in lines)
+    return tuple(Frame(found[1], int(found[2]), found[3]) for found in takewhile(bool, frames) if found)

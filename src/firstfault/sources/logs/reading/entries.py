@@ -8,7 +8,7 @@ from firstfault.catalogue import Trait, assertions, has
 from firstfault.catalogue.signature import Match
 from firstfault.core.report import Evidence, Frame
 from firstfault.core.sites import user_frame
-from firstfault.sources.logs.facts import LogEvent, Trace
+from firstfault.sources.logs.facts import NO_TRACE, LogEvent, Trace
 from firstfault.sources.logs.reading import details
 from firstfault.sources.logs.reading.blocks import Window
 from firstfault.sources.logs.reading.complaints import lines_above
@@ -67,23 +67,21 @@ class Spot:
         later = [line for raw in self.window.after(self.index, count) for line in parse(raw[:8000])[:count]]
         return (self.siblings[self.part + 1 : self.part + 1 + count] + later)[:count]
 
-    def surroundings(self, trace: Trace | None) -> str:
+    def surroundings(self, trace: Trace = NO_TRACE) -> str:
         """The text that a signature's `near` is matched against."""
-        frames = (f"{frame.file} {frame.function} {frame.source or ''}" for frame in (trace.stack if trace else ()))
         own = [line for line in self._earlier if line.text and line.origin == self.line.origin]
-        if trace and trace.stack:  # A library's own log lines are no part of a traceback.
+        if trace.stack:  # A library's own log lines are no part of a traceback.
             own = [line for line in own if line.pid == self.line.pid]
-        return "\n".join((*frames, *(line.text for line in own[-_NEAR:])))
+        return "\n".join((*trace.places, *(line.text for line in own[-_NEAR:])))
 
 
-def lone_entry(log: Log, match: Match, line: Line, number: int, trace: Trace | None, attempt: int | None) -> Entry:
+def lone_entry(log: Log, match: Match, line: Line, number: int, trace: Trace, attempt: int | None) -> Entry:
     """The entry for a line, from that line alone."""
     signature = match.signature
-    host = line.host or details.host_in(line.text)
-    site = _site(trace.stack if trace else ())
+    host = line.host or details.named(details.HOST, line.text)
     event = LogEvent(
         signature.role,
-        Evidence(log.name, number, line.text.strip(), rank_of(line, match), host, site=site),
+        Evidence(log.name, number, line.text.strip(), rank_of(line, match), host, site=_site(trace.stack)),
         log.number,
         position=number << 20,
         cause=signature.cause,
@@ -91,8 +89,8 @@ def lone_entry(log: Log, match: Match, line: Line, number: int, trace: Trace | N
         summary=match.summary,
         sticky=signature.sticky,
         vague=signature.vague,
-        pid=details.pid_in(line.text) or line.pid,
-        gpu=details.gpu_in(line.text),
+        pid=details.numbered(details.PID, line.text) or line.pid,
+        gpu=details.named(details.GPU, line.text),
         attempt=attempt,
         trace=trace,
         values=details.values_in(signature.cause, match.groups, line.text),
@@ -102,40 +100,34 @@ def lone_entry(log: Log, match: Match, line: Line, number: int, trace: Trace | N
     )
     is_labelled = line.label is not None and not re.match(r"srun:|slurmstepd", line.text)
     assertion = assertions.parse(line.body) if signature.text == "Assertion" else None
-    return Entry(event, line, line.time, None, line.label if is_labelled else log.rank, assertion)
+    return Entry(event, line, line.time, line.label if is_labelled else log.rank, assertion)
 
 
-def new_entry(log: Log, spot: Spot, match: Match, trace: Trace | None, handled: bool, attempt: int | None) -> Entry:
+def new_entry(log: Log, spot: Spot, match: Match, trace: Trace, handled: bool, attempt: int | None) -> Entry:
     """The entry for a line that matched, with what its neighbours tell."""
     line, signature = spot.line, match.signature
     entry = lone_entry(log, match, line, spot.number, trace, attempt)
-    after = spot.after(_SHOWN)
+    event, after = entry.event, spot.after(_SHOWN)
     crashed = details.faulthandler_stack(spot.after(_STACK_REACH)) if "Fatal Python error" in line.text else ()
-    evidence = replace(
-        entry.event.evidence,
-        site=_site(crashed) or entry.event.evidence.site,
+    event.evidence = replace(
+        event.evidence,
+        site=_site(crashed) or event.evidence.site,
         before=tuple(other.text[:_CONTEXT_WIDTH] for other in spot.before[-_SHOWN:]),
         after=tuple(other.text[:_CONTEXT_WIDTH] for other in after),
     )
-    entry.event = replace(
-        entry.event,
-        evidence=evidence,
-        position=entry.event.position | min(spot.part, (1 << 20) - 1),
-        handled=handled,
-        launches=details.sanitizer_launch(spot.after(_STACK_REACH)) if "=========" in line.text else (),
-        message=details.message_of(line, spot.after(_MESSAGE_REACH) if trace or signature.vague else ()),
-    )
+    event.position |= min(spot.part, (1 << 20) - 1)
+    event.handled = handled
+    event.launches = details.sanitizer_launch(spot.after(_STACK_REACH)) if "=========" in line.text else ()
+    event.message = details.message_of(line, spot.after(_MESSAGE_REACH) if trace or signature.vague else ())
     if has(signature.cause, Trait.GPU_SHORTAGE) and signature.suspects and not _had_run(spot, trace):
-        suspects = tuple(cause for cause in signature.suspects if not has(cause, Trait.GRADUAL))
-        entry.event = replace(entry.event, suspects=suspects)
-    if not entry.stamp:
-        entry.nearby = next(filter(None, (other.time for other in (*reversed(spot.before), *after))), None)
+        event.suspects = tuple(cause for cause in signature.suspects if not has(cause, Trait.GRADUAL))
+    entry.stamp = entry.stamp or next(filter(None, (other.time for other in (*reversed(spot.before), *after))), None)
     return entry
 
 
-def _had_run(spot: Spot, trace: Trace | None) -> bool:
+def _had_run(spot: Spot, trace: Trace) -> bool:
     """Whether the job had counted its steps shortly before this error."""
-    above = lines_above(spot.window, spot.index, spot.number - trace.first_line if trace and trace.first_line else 0)
+    above = lines_above(spot.window, spot.index, spot.number - trace.first_line if trace.first_line else 0)
     return any(is_progress(line) for line in (*spot.before, *(line for _, line in above)))
 
 
@@ -147,4 +139,4 @@ def rank_of(line: Line, match: Match) -> int | None:
     """The rank that a message is about, where the line itself tells."""
     if "rank" in match.groups:
         return int(match.groups["rank"][:7])
-    return line.rank if line.rank is not None else details.rank_in(line.text)
+    return line.rank if line.rank is not None else details.numbered(details.RANK, line.text)

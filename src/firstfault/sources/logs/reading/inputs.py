@@ -1,7 +1,5 @@
 """From paths to streams of UTF-8 text: folders, standard input, compression, encodings and notebooks."""
 
-from __future__ import annotations
-
 import codecs
 import os
 import re
@@ -45,7 +43,7 @@ class Source(NamedTuple):
         return not self.found or bool(_LOG_NAME.search(os.path.basename(self.path)))
 
 
-class NotALog(FirstfaultError):
+class NotALog(Exception):
     """The file holds no text."""
 
 
@@ -78,7 +76,7 @@ def read_text(source: Source) -> Iterator[bytes]:
     try:
         with _open(source.path) as content:
             plain = iter(partial(content.file.read, CHUNK_BYTES), b"")
-            yield from _decoded(source.name, plain if content.is_plain else _unpacked_chunks(content))
+            yield from _decoded(plain if content.is_plain else _unpacked_chunks(content))
     except OSError as error:
         raise Damaged(f"cannot be read: {error.strerror or error}") from error
 
@@ -104,7 +102,7 @@ def _unpacked_chunks(content: Unpacked) -> Iterator[bytes]:
             )
 
 
-def _decoded(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _decoded(chunks: Iterator[bytes]) -> Iterator[bytes]:
     head = next(chunks, b"")
     # Only these encodings need decoding, and they show by a mark or by NULs. Detection takes a third of a short run.
     may_be_wide = b"\0" in head or not head[:1].isascii()
@@ -114,9 +112,9 @@ def _decoded(name: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         )
         head = next(chunks, b"")
     if not head.strip() and not (head := head + next(chunks, b"")).strip() and len(head) < CHUNK_BYTES // 4:
-        raise EmptyLog(f"{name}: the file is empty")
+        raise EmptyLog("the file is empty")
     if _is_binary(head):
-        raise NotALog(f"{name}: a binary file, not a log")
+        raise NotALog("a binary file, not a log")
     whole: Iterator[bytes] = chain([head], chunks)
     if b"\n" not in head and b"%|" not in head:  # Without a progress bar, a bare carriage return ends a line.
         whole = (chunk if b"\n" in chunk else chunk.replace(b"\r", b"\n") for chunk in whole)

@@ -39,40 +39,35 @@ class Job:
     """Collects over all the files."""
 
     def __init__(self) -> None:
-        self._versions: dict[Version, None] = {}
+        self.versions: dict[Version, None] = {}
         self._ranks: dict[tuple[int, Process], int | None] = {}
-        self._hosts: dict[tuple[int, int], str] = {}
+        self.hosts: dict[tuple[int, int | None], str] = {}
+        """Those of the workers in torchrun's summary, by file and process id."""
         self.world_size: int | None = None
-
-    @property
-    def versions(self) -> tuple[Version, ...]:
-        return tuple(self._versions)
 
     def note(self, file: int, line: Line, texts: Iterable[str], surroundings: Callable[[], str]) -> bool:
         """Takes what the line tells. Returns whether any of it was news."""
-        known = len(self._versions) + len(self._ranks)
+        known = len(self.versions) + len(self._ranks)
         for text in texts:
-            if text in _VERSIONS and len(self._versions) < 50:
+            if text in _VERSIONS and len(self.versions) < 50:
                 name, pattern = _VERSIONS[text]
                 if found := re.search(pattern, line.text):
-                    self._versions[Version(name, found[1])] = None
-            elif text in _RANKS and len(self._ranks) < _MAX_PROCESSES:
+                    self.versions[Version(name, found[1])] = None
+            elif len(self._ranks) >= _MAX_PROCESSES:
+                continue
+            elif text in _RANKS:
                 self._note_rank(file, line, _RANKS[text])
-            elif text in _TABLE and len(self._ranks) < _MAX_PROCESSES:
+            elif text in _TABLE:
                 self._note_row(file, line.text)
-            elif text == "(pid: " and len(self._ranks) < _MAX_PROCESSES:
+            elif text == "(pid: ":
                 self._note_worker(file, line.text, surroundings)
-        return len(self._versions) + len(self._ranks) > known
+        return len(self.versions) + len(self._ranks) > known
 
     def rank_of(self, file: int, host: str | None, pid: int | None) -> int | None:
         """The rank of a process, where some line of the same file has told it."""
         if pid is None:
             return None
         return self._ranks.get((file, (host, pid)), self._ranks.get((file, (None, pid))))
-
-    def host_of(self, file: int, pid: int | None) -> str | None:
-        """The host of a worker in torchrun's summary."""
-        return self._hosts.get((file, pid or -1))
 
     def _note_rank(self, file: int, line: Line, pattern: str) -> None:
         if size := re.search(r"(?i)(?:nranks|world_size)[ =:]+(\d{1,7})", line.text):
@@ -94,4 +89,4 @@ class Job:
             if ranks := re.findall(r"\brank +: (\d{1,7}) \(local_rank", surroundings()):
                 self._ranks[file, (None, int(worker[1]))] = int(ranks[-1])
             if hosts := re.findall(r"\bhost +: (\S+)", surroundings()):
-                self._hosts[file, int(worker[1])] = hosts[-1]
+                self.hosts[file, int(worker[1])] = hosts[-1]

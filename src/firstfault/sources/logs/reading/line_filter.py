@@ -4,14 +4,12 @@ Lines are compared by shape: lower case, without digits. A log repeats few shape
 On a large log Hyperscan, where it is installed, skips the lines that cannot match. The result is the same.
 """
 
-from __future__ import annotations
-
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
+from firstfault.core.grouping import grouped
 from firstfault.sources.logs.reading.blocks import Block, Window, count_lines, count_many_lines, windows
 from firstfault.sources.logs.reading.scanner import Scanner
 
@@ -37,9 +35,7 @@ class Sieve:
 
     def __init__(self, texts: Iterable[str]) -> None:
         self._texts = sorted(set(texts))
-        self._by_shape: dict[bytes, list[str]] = defaultdict(list)
-        for text in self._texts:
-            self._by_shape[shape_of(text.encode())].append(text)
+        self._by_shape = grouped(self._texts, lambda text: shape_of(text.encode()))
         self._cold: set[bytes] = set()
         self._hot: dict[bytes, tuple[str, ...]] = {}
         self._cached = self._seen = self._searched = 0
@@ -119,8 +115,6 @@ def _trie(needles: list[bytes]) -> bytes:
         return b""
     if len(needles) == 1:
         return re.escape(needles[0])
-    tails = defaultdict(list)
-    for needle in needles:
-        tails[needle[:1]].append(needle[1:])
-    branches = [re.escape(first) + _trie(rest) for first, rest in tails.items()]
+    by_start = grouped(needles, lambda needle: needle[:1])
+    branches = [re.escape(start) + _trie([each[1:] for each in alike]) for start, alike in by_start.items()]
     return branches[0] if len(branches) == 1 else b"(?:" + b"|".join(branches) + b")"

@@ -104,6 +104,10 @@ class Line:
             return find_stamp(self.text) or self.stamp
         return self.stamp or find_stamp(self.text[self.start :])
 
+    def is_new_record_after(self, line: "Line") -> bool:
+        """Some loggers repeat their header on each line of a message, so it is news only where that line has none."""
+        return self.body != self.text and line.body == line.text
+
 
 def parse(raw: bytes) -> list[Line]:
     """The lines in one line of a file: several where it holds carriage returns or a JSON record."""
@@ -159,11 +163,8 @@ def _note_carrier(line: Line, field: str, value: str) -> None:
     elif field == "host":
         line.host = value.rstrip()
     else:
-        pid, address, rank = (
-            re.search(r"pid=(\d{1,8})", value),
-            re.search(r"ip=([\d.]+)", value),
-            _ACTOR_RANK.search(value),
-        )
+        pid, address = re.search(r"pid=(\d{1,8})", value), re.search(r"ip=([\d.]+)", value)
+        rank = _ACTOR_RANK.search(value)
         line.pid = int(pid[1]) if pid else line.pid
         line.host = address[1] if address else line.host
         line.label = int(rank[1] or rank[2]) if rank else line.label

@@ -1,12 +1,12 @@
 """Picks the signature that says the most about a line."""
 
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 
 from firstfault.catalogue import Signature, all_signatures
 from firstfault.catalogue.signature import Match
+from firstfault.core.grouping import grouped
 
 _STRENGTH = ("proof", "sign", "alarm", "hint", "relay", "peer", "exit", "restart", "start", "success", "harmless")
 
@@ -36,11 +36,7 @@ _COMPLAINTS = ("alarm", "relay", "peer")
 @cache
 def signatures_by_text() -> dict[str, list[Signature]]:
     """The catalogue's signatures by their lower-case text."""
-    table = defaultdict(list)
-    for signature in all_signatures():
-        if not signature.last:
-            table[signature.text.lower()].append(signature)
-    return dict(table)
+    return grouped((each for each in all_signatures() if not each.last), lambda each: each.text.lower())
 
 
 def best_match(text: str, body: str, candidates: Iterable[str], surroundings: Callable[[], str]) -> Match | None:
@@ -62,13 +58,8 @@ def best_match(text: str, body: str, candidates: Iterable[str], surroundings: Ca
 
 def last_line_match(text: str, surroundings: Callable[[], str]) -> Match | None:
     """The signature that counts because a log ends with this line."""
-    waits = (signature for signature in _for_last_lines() if signature.text.lower() in text.lower())
+    waits = (signature for signature in all_signatures() if signature.last and signature.text.lower() in text.lower())
     return next(filter(None, (signature.match(text, surroundings) for signature in waits)), None)
-
-
-@cache
-def _for_last_lines() -> list[Signature]:
-    return [signature for signature in all_signatures() if signature.last]
 
 
 def _precedence(match: Match) -> tuple[object, ...]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import chain, islice
 
 from firstfault.catalogue import Trait, has
@@ -55,9 +56,9 @@ class Sequel:
 
     def __init__(self, window: Window) -> None:
         self._window = window
-        self._lines: dict[bytes, list[Line]] = {}
-        self._kinds: dict[bytes, list[tuple[Line, str]]] = {}
-        self._progress: dict[bytes, list[tuple[Line, str, int]]] = {}
+        self._parse = lines = cache(lambda raw: parse(raw[:_WIDTH]))
+        self._steps = cache(lambda raw: list(_progress_in(lines(raw))))
+        self._kinds = cache(lambda raw: [(line, _kind(line)) for line in lines(raw)])
 
     def says_retry(self, line: Line, index: int, rest: Sequence[Line]) -> bool:
         """Whether this line, or one right after it, says that the job retries, skips or falls back.
@@ -88,8 +89,7 @@ class Sequel:
         below = (other for raw in self._window.after(index, _REACH) for other in self._parse(raw))
         own = (other for other in below if other.origin == line.origin and other.body[:1].strip())
         for count, other in enumerate(own):
-            # Some loggers repeat their header on each line of a message, so it is news only where this line has none.
-            record = (other.body != other.text and line.body == line.text) or other.mild
+            record = other.is_new_record_after(line) or other.mild
             if count >= _LONGEST_MESSAGE or (record and not re.search(_ENDING, other.text)):
                 return True
         return False
@@ -97,36 +97,23 @@ class Sequel:
     def ordinary_lines(self, line: Line, index: int) -> int:
         """How many different ordinary lines the process printed afterwards, before anything died."""
         seen: set[str] = set()
-        for raw in self._window.after(index, _REACH):
-            if raw not in self._kinds:
-                self._kinds[raw] = [(other, _kind(other)) for other in self._parse(raw)]
-            for other, kind in self._kinds[raw]:
-                if kind == "death" or len(seen) >= _MANY_LINES:
-                    return len(seen)
-                if kind == "ordinary" and _same_process(line, other):
-                    seen.add(other.body)
+        for other, kind in chain.from_iterable(map(self._kinds, self._window.after(index, _REACH))):
+            if kind == "death" or len(seen) >= _MANY_LINES:
+                break
+            if kind == "ordinary" and _same_process(line, other):
+                seen.add(other.body)
         return len(seen)
-
-    def _parse(self, raw: bytes) -> list[Line]:
-        if raw not in self._lines:
-            self._lines[raw] = parse(raw[:_WIDTH])
-        return self._lines[raw]
-
-    def _steps(self, raw: bytes) -> list[tuple[Line, str, int]]:
-        if raw not in self._progress:
-            self._progress[raw] = list(_progress_in(self._parse(raw)))
-        return self._progress[raw]
 
 
 def needed_after(event: LogEvent) -> int:
     """How much progress shows that a job survived. One line may only be late output from before the error."""
     logged = has(event.cause, Trait.WORKED_AROUND) or (event.role == "relay" and event.pid is None)
-    return _LINE if may_be_caught(event) or (logged and event.trace is None) else 2 * _LINE
+    return _LINE if may_be_caught(event) or (logged and not event.trace) else 2 * _LINE
 
 
 def may_be_caught(event: LogEvent) -> bool:
     """Whether it is an ordinary exception whose traceback does not reach the program's top level."""
-    return event.role == "exception" and event.trace is not None and not event.trace.uncaught
+    return event.role == "exception" and bool(event.trace) and not event.trace.uncaught
 
 
 def is_progress(line: Line) -> bool:
@@ -164,11 +151,8 @@ def _weight(text: str) -> int:
 
 
 def _same_process(line: Line, other: Line) -> bool:
-    if (
-        line.rank is not None
-        and other.rank is None
-        and (named := re.search(r"(?i)\brank[ :=]{0,2}(\d{1,7})", other.text))
-    ):
+    is_unranked = line.rank is not None and other.rank is None
+    if is_unranked and (named := re.search(r"(?i)\brank[ :=]{0,2}(\d{1,7})", other.text)):
         return line.rank == int(named[1])
     if line.origin and line.origin == other.origin:
         return True

@@ -1,8 +1,8 @@
 """Reads one log: walks its interesting lines, and every line of a traceback, and enters what they show."""
 
 import re
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
 from functools import partial
 
 from firstfault.catalogue import Trait, has
@@ -10,12 +10,12 @@ from firstfault.catalogue.signals import forms
 from firstfault.catalogue.signature import Match
 from firstfault.core.report import Evidence
 from firstfault.sources.logs.divergence import Streak
-from firstfault.sources.logs.facts import Trace
+from firstfault.sources.logs.facts import NO_TRACE, Trace
 from firstfault.sources.logs.reading import complaints, details, progress
 from firstfault.sources.logs.reading.attempts import Attempts
-from firstfault.sources.logs.reading.blocks import Window
+from firstfault.sources.logs.reading.blocks import MAX_LINE_BYTES, Window
 from firstfault.sources.logs.reading.entries import Log, Spot, lone_entry, new_entry, rank_of
-from firstfault.sources.logs.reading.event_table import Entry, Ledger
+from firstfault.sources.logs.reading.event_table import Entry, EventTable
 from firstfault.sources.logs.reading.job import Job
 from firstfault.sources.logs.reading.line_filter import Hit, shape_of
 from firstfault.sources.logs.reading.lines import Line, parse
@@ -34,6 +34,7 @@ _LINK_LINES = 3
 _REST = 40
 _LONGEST_TRACEBACK = 600
 
+_CUT = f"a line of more than {MAX_LINE_BYTES >> 20} MiB was cut"
 _OPENINGS = frozenset({"traceback (most recent call last)", "first fault:"})
 
 
@@ -59,11 +60,11 @@ class _Message:
 class Reader:
     """The state of one file."""
 
-    def __init__(self, log: Log, ledger: Ledger, job: Job) -> None:
-        self._log, self._ledger, self._job = log, ledger, job
+    def __init__(self, log: Log, table: EventTable, job: Job) -> None:
+        self._log, self._table, self._job = log, table, job
         self._tracebacks = Tracebacks()
         self._own_report = OwnReport()
-        self._attempts = Attempts(details.attempt_of_path(log.name))
+        self._attempts = Attempts(details.numbered(details.ATTEMPT, log.name))
         self._messages: dict[str, _Message] = {}
         self._ranks: dict[int, int] = {}
         self._runs: dict[bytes, _Run] = {}
@@ -72,11 +73,23 @@ class Reader:
         self._scalars = Scalars()
         self._known: dict[int, None] = {}
         """The last lines that were read as part of a traceback or by a signature."""
-        self._window: Window | None = None
 
-    def read(self, window: Window, hits: list[Hit]) -> None:
-        """Takes one block, given the lines in it that the sieve found."""
-        done, self._window = 0, window
+    def read(self, sifted: Iterator[tuple[Window, list[Hit]]]) -> None:
+        """Takes the file's blocks, each with the lines in it that the sieve found."""
+        window = None
+        for window, hits in sifted:
+            self._read_block(window, hits)
+        self._tracebacks.finish()
+        self._enter_abandoned()
+        if window:
+            self._enter_last_words(window)
+        if diverged := self._scalars.finish():
+            self._enter_divergence(*diverged)
+
+    def _read_block(self, window: Window, hits: list[Hit]) -> None:
+        if window.block.is_cut:
+            self._table.note_gap(self._log.name, window.block.first, _CUT)
+        done = 0
         self._scalars.read(window.block, hits)
         for index, shape, texts in hits:
             if done < index:
@@ -87,15 +100,6 @@ class Reader:
             self._follow(window, done, len(window.block.lines))
         self._look_ahead(window)
         self._enter_abandoned()
-
-    def finish(self) -> None:
-        """The file has ended."""
-        self._tracebacks.finish()
-        self._enter_abandoned()
-        if self._window:
-            self._enter_last_words(self._window)
-        if diverged := self._scalars.finish():
-            self._enter_divergence(*diverged)
 
     def _following(self, number: int) -> bool:
         return self._tracebacks.active or self._own_report.active or number <= self._follow_until
@@ -132,7 +136,7 @@ class Reader:
                 self._know(window.block.first + index)
                 continue
             spot = Spot(window, index, lines, part)
-            news |= self._job.note(self._log.number, line, texts, lambda spot=spot: spot.surroundings(None))  # type: ignore[misc]
+            news |= self._job.note(self._log.number, line, texts, spot.surroundings)
             if entry := self._interpret(spot, texts):
                 last, news = entry, news or entry.count == 1
         return last, news
@@ -151,7 +155,7 @@ class Reader:
         if kind == "frame" and not starts:
             return None
         message = self._message_of(spot)
-        trace = message.raised.trace if message else None
+        trace = message.raised.trace if message else NO_TRACE
         match = best_match(line.text, line.body, texts, lambda: spot.surroundings(trace))
         if match:
             self._know(spot.number)
@@ -161,7 +165,7 @@ class Reader:
             if message.entry and (message.entry.event.role == "exception" or message.raised.message.endswith("Error:")):
                 message.entry.absorbed = True
             return self._enter(spot, match, trace, message.raised.handled)
-        return self._enter(spot, match, None, line.mild)
+        return self._enter(spot, match, NO_TRACE, line.mild)
 
     def _know(self, number: int) -> None:
         if len(self._known) > _MAX_SHAPES:
@@ -171,7 +175,11 @@ class Reader:
     def _note_traceback_rank(self, spot: Spot) -> None:
         """A traceback's own lines seldom name the rank, but the line that introduces it may."""
         introduction = (line.text for line in (spot.line, *spot.before[-1:]) if line.origin == spot.line.origin)
-        named = (details.rank_in(text) for text in introduction if re.search(r"(?i)error|exception|traceback", text))
+        named = (
+            details.numbered(details.RANK, text)
+            for text in introduction
+            if re.search(r"(?i)error|exception|traceback", text)
+        )
         rank = next((rank for rank in named if rank is not None), None)
         self._ranks = {} if rank is None else {self._tracebacks.chain_of(spot.line.origin): rank}
 
@@ -196,30 +204,29 @@ class Reader:
             self._follow_until = spot.number + _MESSAGE_LINES + _LINK_LINES
         return entry
 
-    def _enter(self, spot: Spot, match: Match, trace: Trace | None, handled: bool) -> Entry:
+    def _enter(self, spot: Spot, match: Match, trace: Trace, handled: bool) -> Entry:
         line, signature = spot.line, match.signature
         if self._attempts.advance(signature, line):
             self._runs.clear()
-        place = trace.stack[:1] if trace else ()
         says = "" if signature.role == "exception" else signature.says
         who = (rank_of(line, match), line.origin, line.host, line.pid)
-        key: Hashable = (self._log.number, self._attempts.number, who, says, place, handled, _shape(line))
-        if entry := self._ledger.find(key):
+        key: Hashable = (self._log.number, self._attempts.number, who, says, trace.stack[:1], handled, _shape(line))
+        if entry := self._table.entries.get(key):
             entry.count += 1
-            if trace and trace.uncaught:
-                entry.event = replace(entry.event, trace=trace)
+            if trace.uncaught:
+                entry.event.trace = trace
         else:
             entry = new_entry(self._log, spot, match, trace, handled, self._attempts.number)
-            if trace and trace.chain in self._ranks:
-                entry.fallback_rank = self._ranks[trace.chain]
+            if trace:
+                entry.fallback_rank = self._ranks.get(trace.chain, entry.fallback_rank)
             if complaints.may_hide_one(entry.event):
-                entry.event = replace(entry.event, complaints=self._complaints_before(spot, trace))
-            self._ledger.add(key, entry)
+                entry.event.complaints = self._complaints_before(spot, trace)
+            self._table.add(key, entry)
         self._touched[entry] = (spot.index, spot.siblings[spot.part + 1 : spot.part + 1 + _REST])
         return entry
 
-    def _complaints_before(self, spot: Spot, trace: Trace | None) -> tuple[Evidence, ...]:
-        skipped = min(spot.number - trace.first_line, _LONGEST_TRACEBACK) if trace and trace.first_line else 0
+    def _complaints_before(self, spot: Spot, trace: Trace) -> tuple[Evidence, ...]:
+        skipped = min(spot.number - trace.first_line, _LONGEST_TRACEBACK) if trace.first_line else 0
         found = complaints.complaints_in(complaints.lines_above(spot.window, spot.index, skipped), self._known)
         return tuple(
             Evidence(self._log.name, number, line.text.strip(), line.rank, line.host) for number, line in found
@@ -234,28 +241,28 @@ class Reader:
         words = last if match else complaints.last_words(above(), self._known)
         if words and words[0] >= window.block.first:
             spot = Spot(window, words[0] - window.block.first, [words[1]], 0)
-            entry = self._enter(spot, match or Match(forms.LAST_WORDS, {}), None, False)
-            entry.last_line = spot.number
-            if not match:
-                entry.event = replace(entry.event, complaints=(*entry.event.complaints, entry.event.evidence))
+            event = self._enter(spot, match or Match(forms.LAST_WORDS, {}), NO_TRACE, False).event
+            event.last_line = spot.number
+            event.complaints += () if match else (event.evidence,)
 
     def _enter_divergence(self, streak: Streak, line: Line) -> None:
         match = Match(forms.DIVERGENCE, {"message": streak.summary})
-        entry = lone_entry(self._log, match, line, streak.first.line or 0, None, self._attempts.number)
-        entry.event, entry.last_line = replace(entry.event, step=streak.first.step), streak.last.line or 0
-        self._ledger.add((self._log.number, forms.DIVERGENCE), entry)
+        entry = lone_entry(self._log, match, line, streak.first.line or 0, NO_TRACE, self._attempts.number)
+        entry.event.step, entry.event.last_line = streak.first.step, streak.last.line or 0
+        self._table.add((self._log.number, forms.DIVERGENCE), entry)
 
     def _look_ahead(self, window: Window) -> None:
         """Notes what followed the last repeat of each message in this block."""
         sequel = progress.Sequel(window)
         for entry, (index, rest) in self._touched.items():
-            entry.last_line = window.block.first + index
-            if not entry.assertion and entry.event.role not in ("start", "restart", "success"):
-                entry.retried = sequel.says_retry(entry.line, index, rest)
-                entry.went_on = sequel.went_on(entry.line, index, rest, progress.needed_after(entry.event))
-                if not entry.went_on and progress.may_be_caught(entry.event):
-                    entry.went_on = sequel.outlived(entry.line, index)
-                entry.lines_after = 0 if entry.went_on else sequel.ordinary_lines(entry.line, index)
+            event, line = entry.event, entry.line
+            event.last_line = window.block.first + index
+            if not entry.assertion and event.role not in ("start", "restart", "success"):
+                event.retried = sequel.says_retry(line, index, rest)
+                event.went_on = sequel.went_on(line, index, rest, progress.needed_after(event))
+                if not event.went_on and progress.may_be_caught(event):
+                    event.went_on = sequel.outlived(line, index)
+                event.lines_after = 0 if event.went_on else sequel.ordinary_lines(line, index)
         self._touched.clear()
 
     def _enter_abandoned(self) -> None:
@@ -265,8 +272,8 @@ class Reader:
             if "Traceback" in opened.line.text and not opened.is_excused:
                 match, line = Match(forms.CUT_TRACEBACK, {}), opened.line
                 entry = lone_entry(self._log, match, line, opened.number, opened.trace(""), self._attempts.number)
-                entry.last_line, entry.went_on = opened.last, opened.outlived
-                self._ledger.add((self._log.number, line.origin, forms.CUT_TRACEBACK), entry)
+                entry.event.last_line, entry.event.went_on = opened.last, opened.outlived
+                self._table.add((self._log.number, line.origin, forms.CUT_TRACEBACK), entry)
 
 
 def _shape(line: Line) -> bytes:
@@ -278,7 +285,5 @@ def _continues(match: Match, line: Line) -> bool:
     signature = match.signature
     if signature.role not in ("proof", "sign", "relay", "peer") or signature.text == "Assertion":
         return False
-    outside = has(signature.cause, Trait.STOP | Trait.CRASH | Trait.LOST) or bool(
-        re.search("NCCL (?:WARN|INFO)", line.text)
-    )
+    outside = has(signature.cause, Trait.ENDING) or re.search("NCCL (?:WARN|INFO)", line.text)
     return not outside and not re.match(r"\[?[IWEF]\d{3,8} |\[[IWEF] |\[?\d{4}-\d\d-\d\d|slurmstepd|srun:", line.text)

@@ -63,23 +63,25 @@ class Unfinished:
     """The log went on for long without it."""
 
     @property
+    def outermost(self) -> Frame:
+        return self.frames[0] if self.frames else Frame("", None, "")
+
+    @property
     def in_thread(self) -> bool:
         """Python prints a thread's exception, and the process carries on without that thread."""
-        return bool(self.frames) and self.frames[0].file.endswith("threading.py")
+        return self.outermost.file.endswith("threading.py")
 
     @property
     def is_excused(self) -> bool:
         """Whether the program does not depend on the code that raised."""
         reporter = self.in_thread and any(_REPORTERS.search(frame.file) for frame in self.frames[:4])
-        reporter |= bool(self.frames) and self.frames[0].file.endswith("resource_tracker.py")
-        return self.handled or reporter or (bool(self.frames) and self.frames[0].function in _CATCHERS)
+        reporter |= self.outermost.file.endswith("resource_tracker.py")
+        return self.handled or reporter or self.outermost.function in _CATCHERS
 
     def trace(self, exception: str) -> Trace:
-        outermost = self.frames[0].function if self.frames else ""
-        importing = bool(self.frames) and bool(_IMPORTED.search(self.frames[0].file))
-        top = self.fatal or (outermost.startswith(_TOP_LEVEL) and not (self.in_thread or importing))
-        is_whole = top and bool(self.frames) and bool(_STARTERS.search(self.frames[0].file))
-        uncaught = top and not self.handled and (is_whole or not self.logged)
+        file, function = self.outermost.file, self.outermost.function
+        top = self.fatal or (function.startswith(_TOP_LEVEL) and not (self.in_thread or _IMPORTED.search(file)))
+        uncaught = top and not self.handled and (bool(_STARTERS.search(file)) or not self.logged)
         return Trace(tuple(reversed(self.frames)), exception, self.chain, uncaught, self.number)
 
 
@@ -98,9 +100,9 @@ class Tracebacks:
     def __init__(self) -> None:
         self._open: dict[str, Unfinished] = {}
         self._chains = 0
-        self._linked: dict[str, tuple[int, bool, bool]] = {}
-        self._ended: dict[str, tuple[int, bool, bool]] = {}
-        self._last: dict[str, Trace] = {}
+        self._ended: dict[str, Unfinished] = {}
+        self._linked: dict[str, Unfinished] = {}
+        """Those that the process's next traceback is chained to."""
         self._ignored: dict[str, int] = {}
         self.abandoned: list[Unfinished] = []
 
@@ -137,19 +139,17 @@ class Tracebacks:
 
     def _start(self, line: Line, number: int, previous: Line | None) -> Unfinished:
         # A data loader raises its worker's exception again, with the worker's traceback as the message.
-        wrapper = self._last.get(line.origin) if "Original Traceback" in line.text else None
-        if link := self._ended.get(line.origin) if wrapper else self._linked.pop(line.origin, None):
-            chain, handled, logged = link
+        wrapper = self._ended.get(line.origin) if "Original Traceback" in line.text else None
+        if link := wrapper or self._linked.pop(line.origin, None):
+            chain, handled, logged = link.chain, link.handled, link.logged
         else:
             self._chains += 1
-            introduced = previous is not None and previous.origin == line.origin and previous.mild
-            excused = (
-                introduced and previous is not None and bool(re.search(r"(?i)\berror|exception|fail", previous.text))
-            )
+            warning = previous.text if previous and previous.origin == line.origin and previous.mild else ""
             ignored = number - self._ignored.pop(line.origin, -99) <= 6
-            chain, handled, logged = self._chains, ignored or line.mild, excused
+            chain, handled = self._chains, ignored or line.mild
+            logged = bool(re.search(r"(?i)\berror|exception|fail", warning))
         fatal = previous is not None and previous.body.startswith("Error executing job with overrides")
-        fatal |= bool(wrapper and wrapper.uncaught)
+        fatal |= bool(wrapper and wrapper.trace("").uncaught)
         opened = Unfinished(line, number, chain, handled, logged, last=number, fatal=fatal)
         if len(self._open) < _MAX_OPEN:
             self._open[line.origin] = opened
@@ -165,11 +165,8 @@ class Tracebacks:
 
     def _exception(self, line: Line, body: str, content: str, opened: Unfinished | None) -> Raised | None:
         found = _EXCEPTION.match(content)
-        if (
-            found
-            and (found["name"] == "Error" or not (opened or ":" in content))
-            and found["name"] != "KeyboardInterrupt"
-        ):
+        is_bare = not (opened or ":" in content)
+        if found and (found["name"] == "Error" or (is_bare and found["name"] != "KeyboardInterrupt")):
             found = None
         if not found and opened and opened.frames and not body.startswith(" "):
             found = None if opened.flat and opened.wants_source else _ANY_CLASS.match(content)
@@ -181,10 +178,8 @@ class Tracebacks:
         self._open.pop(line.origin, None)
         if len(self._ended) > _MAX_OPEN:
             self._ended.clear()
-            self._last.clear()
-        self._ended[line.origin] = (opened.chain, opened.handled, opened.logged)
-        trace = self._last[line.origin] = opened.trace(found["name"])
-        return Raised(trace, content, opened.is_excused)
+        self._ended[line.origin] = opened
+        return Raised(opened.trace(found["name"]), content, opened.is_excused)
 
     def _expire(self, number: int | None) -> None:
         """Gives up the oldest traceback when nothing has been added to it for long, and all of them at the end."""
