@@ -7,6 +7,7 @@ import pytest
 from preflight.datasets.data_files import bad_values, ranges, write, write_table
 
 from firstfault.preflight.datasets.checking import check_data
+from firstfault.preflight.datasets.readers import arrow_ipc
 
 both = pytest.mark.parametrize("name", ["a.parquet", "a.arrows"])
 pytestmark = pytest.mark.usefixtures("tiny_buffers")
@@ -78,8 +79,10 @@ def test_a_stream_cut_short(tmp_path):
 
 
 @pytest.mark.parametrize("new", [pa.ipc.new_file, pa.ipc.new_stream])
-def test_one_large_batch_is_not_copied(tmp_path, new):
-    table = pa.table({"text": ["words"] * 500, "ids": [*range(499), 7000]})
+@pytest.mark.parametrize("large", [100, 10_000], ids=["by its ids", "by the text beside them"])
+def test_one_large_batch_is_not_copied(tmp_path, monkeypatch, new, large):
+    monkeypatch.setattr(arrow_ipc, "_LARGE_BATCH", large)
+    table = pa.table({"text": ["words" * 9] * 500, "ids": [*range(499), 7000]})
     with new(str(tmp_path / "a.arrow"), table.schema) as writer:
         writer.write_table(table)
     before, held = pa.total_allocated_bytes(), []

@@ -94,8 +94,9 @@ class _Mapped:
             with suppress(*ERRORS, StopIteration):
                 mapped = cls(path)
                 # A file is a stream in a frame, and as a stream only the included columns are decompressed.
-                stream = mapped._buffer[8:] if mapped._mapping[:6] == _MAGIC else mapped._buffer
-                if len(mapped._span(_reader(pa.BufferReader(stream), included).read_next_batch())) > _LARGE_BATCH:
+                stream = pa.BufferReader(mapped._buffer[8:] if mapped._mapping[:6] == _MAGIC else mapped._buffer)
+                batch = _reader(stream, included).read_next_batch()
+                if stream.tell() > _LARGE_BATCH and mapped._span(batch):
                     return mapped
         return None
 
