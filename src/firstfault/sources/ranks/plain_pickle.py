@@ -1,88 +1,46 @@
-"""Reads a pickle of plain data. Unlike `pickle`, it has no instruction that imports, builds or calls anything.
+"""Reads a pickle of plain data. It has no instruction that imports, builds or calls anything.
 
-An `Unpickler` that refuses every class is not as safe: nine bytes make it claim gigabytes for its memo, and a deeply
-nested tuple as a key overflows the C stack.
+Refusing every class in `pickle.Unpickler` is not as safe: nine bytes make its C code claim gigabytes for its memo, and
+a deeply nested tuple as a key overflows the C stack. The Python one has a dict, and a table of instructions.
 """
 
+import io
+import pickle
 import struct
-from typing import Any
+from collections.abc import Callable
+from typing import Any, ClassVar
 
-_CONSTANTS = {ord("N"): None, 0x88: True, 0x89: False, ord(")"): ()}
-_NUMBERS = {ord(code): struct.Struct(form) for code, form in {"K": "B", "M": "<H", "J": "<i", "G": ">d"}.items()}
-_TEXT_SIZES = {ord("X"): 4, 0x8C: 1}
-_SKIPPED = {0x80: 1, 0x95: 8}  # the protocol, a frame's length
-_TUPLES = {0x85: 1, 0x86: 2, 0x87: 3}
-_GET, _LONG_GET, _PUT, _LONG_PUT, _MEMOIZE, _MARK, _DICT, _LIST, _LONG, _STOP = b"hjqr\x94(}]\x8a."
-_TUPLE, _APPEND, _APPENDS, _SET_ITEM, _SET_ITEMS = b"taesu"
+_PLAIN = (
+    *("PROTO", "FRAME", "STOP", "MARK", "BINGET", "LONG_BINGET", "BINPUT", "LONG_BINPUT", "MEMOIZE"),
+    *("NONE", "NEWTRUE", "NEWFALSE", "BININT", "BININT1", "BININT2", "LONG1", "BINFLOAT"),
+    *("BINUNICODE", "SHORT_BINUNICODE", "EMPTY_TUPLE", "TUPLE", "TUPLE1", "TUPLE2", "TUPLE3"),
+    *("EMPTY_LIST", "APPEND", "APPENDS", "EMPTY_DICT"),
+)
+
+
+def _with_plain_keys(code: int, keys: slice) -> Callable[[Any], None]:
+    """`keys` is where they lie on the stack, which starts at the last mark."""
+
+    def set_items(unpickler: Any) -> None:
+        if not {*map(type, unpickler.stack[keys])} <= {str, int}:
+            raise pickle.UnpicklingError
+        pickle._Unpickler.dispatch[code](unpickler)
+
+    return set_items
+
+
+class _PlainUnpickler(pickle._Unpickler):
+    dispatch: ClassVar = {code: pickle._Unpickler.dispatch[code] for name in _PLAIN for code in getattr(pickle, name)}
+    dispatch[pickle.SETITEM[0]] = _with_plain_keys(pickle.SETITEM[0], slice(-2, -1))
+    dispatch[pickle.SETITEMS[0]] = _with_plain_keys(pickle.SETITEMS[0], slice(None, None, 2))
 
 
 def loads(data: bytes) -> Any:
     """Dicts, lists, tuples, text and numbers. Raises ValueError for anything else, and for damage."""
     try:
-        return _run(data)
-    except (LookupError, TypeError, AttributeError, struct.error, UnicodeDecodeError):
+        return _PlainUnpickler(io.BytesIO(data)).load()
+    except KeyError as error:
+        refused = f"pickle instruction {error.args[0]:#04x}"
+        raise ValueError(f"it holds more than plain data ({refused}), and none of it was run") from None
+    except (pickle.UnpicklingError, EOFError, IndexError, TypeError, AttributeError, ValueError, struct.error):
         raise ValueError("it is cut short or corrupt") from None
-
-
-def _run(data: bytes) -> Any:
-    stack: list[Any] = []
-    marks: list[int] = []
-    memo: dict[int, Any] = {}
-    push, at = stack.append, 0
-    while (code := data[at]) != _STOP:
-        at += 1
-        if code == _GET:
-            push(memo[data[at]])
-            at += 1
-        elif number := _NUMBERS.get(code):
-            push(number.unpack_from(data, at)[0])
-            at += number.size
-        elif code == _MARK:
-            marks.append(len(stack))
-        elif code in (_DICT, _LIST):
-            push({} if code == _DICT else [])
-        elif code in (_SET_ITEMS, _APPENDS, _TUPLE):
-            _gather(stack, marks.pop(), code)
-        elif code in _CONSTANTS:
-            push(_CONSTANTS[code])
-        elif code in _TUPLES:
-            _gather(stack, len(stack) - _TUPLES[code], _TUPLE)
-        elif code in (_SET_ITEM, _APPEND):
-            _gather(stack, *((len(stack) - 2, _SET_ITEMS) if code == _SET_ITEM else (len(stack) - 1, _APPENDS)))
-        else:
-            at = _rarer(data, at, stack, memo)
-    return stack[-1]
-
-
-def _rarer(data: bytes, at: int, stack: list[Any], memo: dict[int, Any]) -> int:
-    code = data[at - 1]
-    if code == _MEMOIZE:
-        memo[len(memo)] = stack[-1]
-        return at
-    if code in _SKIPPED:
-        return at + _SKIPPED[code]
-    end = at + (4 if code in (_LONG_GET, _LONG_PUT) else _TEXT_SIZES.get(code, 1))
-    operand = int.from_bytes(data[at:end], "little")
-    if code == _LONG_GET:
-        stack.append(memo[operand])
-    elif code in (_PUT, _LONG_PUT):
-        memo[operand] = stack[-1]
-    elif code in _TEXT_SIZES or code == _LONG:
-        raw = data[end : (end := end + operand)]
-        stack.append(int.from_bytes(raw, "little", signed=True) if code == _LONG else raw.decode(errors="replace"))
-    else:
-        raise ValueError(f"it holds more than plain data (pickle instruction {code:#04x}), and none of it was run")
-    return end
-
-
-def _gather(stack: list[Any], start: int, code: int) -> None:
-    items = stack[start:]
-    del stack[start:]
-    if code == _TUPLE:
-        stack.append(tuple(items))
-    elif code == _APPENDS:
-        stack[-1].extend(items)
-    elif {*map(type, items[::2])} <= {str, int}:  # Hashing a deeply nested tuple would overflow the C stack.
-        stack[-1].update(zip(items[::2], items[1::2], strict=False))
-    else:
-        raise TypeError
