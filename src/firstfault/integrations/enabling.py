@@ -15,7 +15,8 @@ from dataclasses import dataclass, replace
 
 from firstfault.agent.channel import connect
 from firstfault.core.log import logged
-from firstfault.core.options import CHECK, CHECKING, ON_REPORT, SAVE, parse_checks, parse_saves
+from firstfault.core.options import CHECK, CHECKING, ON_REPORT, SAVE, parse_names
+from firstfault.host.processes import Process, driver_path
 from firstfault.integrations import loading, ray_workers, recorder, watcher_client
 from firstfault.integrations.messages import Farewell, Reply, Request
 from firstfault.recording.layout import MARKS
@@ -80,11 +81,8 @@ def enable(
     """
     if marks not in (None, *MARKS):
         raise ValueError(f"marks must be 'auto', 'all' or 'off', not {marks!r}")
-    for name, parse, text in (("check", parse_checks, check), ("save", parse_saves, save)):
-        try:
-            parse(text)
-        except ValueError as error:
-            raise ValueError(f"{name} {error}") from None
+    parse_names("check", check)
+    parse_names("save", save)
     given = Arguments(os.fspath(dir) if dir else None, marks, check, save, on_report)
     try:
         session = _start_ray_worker(given) if ray_workers.is_worker() else start(given)
@@ -133,7 +131,8 @@ def start(given: Arguments) -> Session | None:
             except Exception as error:
                 _logger.exception("setting up failed")
                 raise RecorderMissing(f"the recorder could not be set up ({type(error).__name__}: {error})") from None
-    if missing := [each for each in parse_checks(given.check) if each not in os.environ.get(CHECKING, "").split(",")]:
+    checking = os.environ.get(CHECKING, "").split(",")
+    if missing := [each for each in parse_names("check", given.check) if each not in checking]:
         reason = "recording began without it. Give it to `firstfault run`, or to the first `enable`"
         raise ValueError(f"the check {missing[0]!r} can't be made: {reason}")
     return _session[0]
@@ -143,7 +142,7 @@ def _join(quiet: bool) -> Session | None:
     """Under `firstfault run`, or in the child of a process that called `enable`."""
     folders = watcher_client.find_watcher()
     is_watched = folders and loading.is_recorder_in_the_way()
-    if not is_watched and loading.is_driver_loaded():
+    if not is_watched and driver_path(Process.find(os.getpid())):
         raise TooLate("the CUDA driver is already loaded")
     if not folders or not is_watched:
         return None
@@ -162,8 +161,8 @@ def _begin(given: Arguments) -> Session:
         command=sys.orig_argv,
         directory=given.directory or os.environ.get("FIRSTFAULT_DIR") or None,
         marks=marks if marks in MARKS else "auto",
-        save=parse_saves(os.environ.get(SAVE) if given.save is None else given.save),
-        check=parse_checks(os.environ.get(CHECK) if given.check is None else given.check),
+        save=parse_names("save", os.environ.get(SAVE) if given.save is None else given.save),
+        check=parse_names("check", os.environ.get(CHECK) if given.check is None else given.check),
         on_report=given.on_report or os.environ.get(ON_REPORT),
         quiet=given.quiet,
         group=given.group,

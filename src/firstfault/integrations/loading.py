@@ -28,14 +28,9 @@ _FIND_DRIVER = (
 )
 
 
-def is_driver_loaded() -> bool:
-    """With or without the recorder."""
-    return any(name.startswith("libcuda.so") for name in _mapped_names())
-
-
 def is_recorder_in_the_way() -> bool:
     """Whether a driver that this process loads from now on gets the proxy."""
-    return not _mapped_names().isdisjoint((PRELOAD, PROXY))
+    return any(os.path.basename(each.path) in (PRELOAD, PROXY) for each in Process.find(os.getpid()).mappings())
 
 
 def library_path() -> str:
@@ -74,7 +69,3 @@ def start_agent() -> None:
         sys.modules[_AGENT] = package = ModuleType(_AGENT)
         package.__path__ = [str(Path(__file__).parents[1] / "agent")]
     import_module(f"{_AGENT}.imports").watch()
-
-
-def _mapped_names() -> set[str]:
-    return {os.path.basename(mapping.path) for mapping in Process.find(os.getpid()).mappings()}

@@ -58,7 +58,8 @@ def _items(value: Any) -> tuple[list[Any], int] | None:
         count = math.prod(value.shape)
         # Flattening may copy, so the array is first cut to a corner that holds its first items.
         corner = (slice(-(-ITEM_LIMIT // max(math.prod(value.shape[axis + 1 :]), 1))) for axis in range(value.ndim))
-        return _detached(value)[tuple(corner)].flatten()[:ITEM_LIMIT].tolist(), count
+        array = value.detach() if _is(value, "torch", "Tensor") else value
+        return array[tuple(corner)].flatten()[:ITEM_LIMIT].tolist(), count
     return None
 
 
@@ -91,7 +92,3 @@ def _is_host_array(value: Any) -> bool:
     if type(value) is getattr(sys.modules.get("torch"), "Tensor", None):
         return bool(value.is_cpu)
     return _is(value, "numpy", "ndarray") or _is(value, "numpy", "generic")
-
-
-def _detached(array: Any) -> Any:
-    return array.detach() if _is(array, "torch", "Tensor") else array

@@ -25,23 +25,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         default="all",
         help="Progress marks: after every launch (the default), within a budget, or none.",
     )
-    group.addoption(
-        "--firstfault-save", metavar="WHAT", type=_saves, help="At a fault, put tensors on disk, as `run --save` does."
-    )
+    group.addoption("--firstfault-save", metavar="WHAT", help="At a fault, put tensors on disk, as `run --save` does.")
     group.addoption(
         "--firstfault-on-report", metavar="COMMAND", help="Run this for each report, with its JSON on stdin."
     )
-
-
-def _saves(text: str) -> str:
-    from argparse import ArgumentTypeError
-
-    from firstfault.core.options import parse_saves
-
-    try:
-        return ",".join(parse_saves(text))
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
 
 
 def pytest_load_initial_conftests(early_config: pytest.Config) -> None:

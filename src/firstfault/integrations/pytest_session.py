@@ -7,7 +7,7 @@ from typing import Any
 
 import pytest
 
-from firstfault.core.options import parse_checks
+from firstfault.core.options import parse_names
 from firstfault.integrations import enabling, notes, watcher_client
 from firstfault.integrations.errors import is_gpu_error
 from firstfault.integrations.note_values import shortened
@@ -25,8 +25,9 @@ def start(config: pytest.Config, options: Any) -> None:
         return
     session, refusal = None, None
     try:
-        check = ",".join(parse_checks(options.firstfault_check)) or None
-        directory, marks, save = options.firstfault_dir, options.firstfault_marks, options.firstfault_save
+        check = ",".join(parse_names("check", options.firstfault_check)) or None
+        save = options.firstfault_save and ",".join(parse_names("save", options.firstfault_save))
+        directory, marks = options.firstfault_dir, options.firstfault_marks
         given = enabling.Arguments(directory, marks, check, save, options.firstfault_on_report, quiet=True)
         capture = config.pluginmanager.getplugin("capturemanager")
         # The watcher needs the real stderr, in case pytest dies.
@@ -36,7 +37,7 @@ def start(config: pytest.Config, options: Any) -> None:
         cure = "A plugin imported the framework first: use `firstfault run pytest --firstfault`."
         refusal = enabling.explain_refusal(error, cure)
     except ValueError as error:
-        raise pytest.UsageError(f"--firstfault-check: {error}") from None
+        raise pytest.UsageError(f"--firstfault: {error}") from None
     if refusal and check:
         raise pytest.UsageError(f"--firstfault-check can't be made. {refusal}")
     summary = Summary(session, refusal)

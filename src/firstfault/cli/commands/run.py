@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from firstfault.core.errors import FirstfaultError
-from firstfault.core.options import CHECK, HANG_AFTER, ON_REPORT, SAVE, Options, parse_checks, parse_saves
+from firstfault.core.options import CHECK, HANG_AFTER, ON_REPORT, SAVE, Options, parse_names
 
 # Everything from the command's first word on is the job's, options included.
 CONTEXT_SETTINGS = {"allow_interspersed_args": False}
@@ -73,13 +73,9 @@ def command(
     if not 0 <= hang_after < math.inf:
         raise FirstfaultError(f"--hang-after is {hang_after:g}, but must be a number of seconds, or 0 for never")
     try:
-        saves = parse_saves(",".join(save or ()))
+        saves, checks = parse_names("save", ",".join(save or ())), parse_names("check", ",".join(check or ()))
     except ValueError as error:
-        raise FirstfaultError(f"--save {error}") from None
-    try:
-        checks = parse_checks(",".join(check or ()))
-    except ValueError as error:
-        raise FirstfaultError(f"--check {error}") from None
+        raise FirstfaultError(f"--{error}") from None
     from firstfault.watcher.job import end_like
 
     if os.environ.get("FIRSTFAULT_DISABLE", "") not in ("", "0"):
