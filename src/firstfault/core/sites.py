@@ -1,5 +1,6 @@
 """Which frame of a stack is the user's own."""
 
+import os
 import re
 from collections.abc import Sequence
 
@@ -49,6 +50,19 @@ def user_frame(stack: Sequence[Frame]) -> Frame | None:
     own = (frame for frame in frames if _is_own(frame, frames[-1]))
     outside = (frame for frame in frames if not _FRAMEWORK.search(_path(frame)))
     return next(own, None) or next(outside, None)
+
+
+def place(frame: Frame | None) -> str:
+    """As `train.py:24`."""
+    if frame is None:
+        return "an unknown line"
+    name = os.path.basename(frame.file)
+    return f"{name}:{frame.line}" if frame.line else f"{frame.function} in {name}"
+
+
+def at(site: Frame | None) -> str:
+    """` at train.py:24`, or nothing."""
+    return f" at {place(site)}" if site else ""
 
 
 def _is_own(frame: Frame, outermost: Frame) -> bool:

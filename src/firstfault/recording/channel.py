@@ -24,9 +24,9 @@ class Call:
     pid: int
     _missed_reply: bool = False
 
-    def receive(self) -> tuple[bytes, list[int]]:
+    def receive(self, limit: int = _MESSAGE_LIMIT) -> tuple[bytes, list[int]]:
         """The next message and its descriptors; empty at the end."""
-        message, descriptors, _, _ = socket.recv_fds(self.connection, _MESSAGE_LIMIT, MAX_DESCRIPTORS)
+        message, descriptors, _, _ = socket.recv_fds(self.connection, limit, MAX_DESCRIPTORS)
         for descriptor in descriptors:
             os.set_inheritable(descriptor, False)
         return message, descriptors
@@ -42,15 +42,8 @@ class Call:
 
     def export(self, slots: Sequence[int]) -> dict[int, int]:
         """Ask a held process for descriptors of its mapped memory, by place in its table of allocations."""
-        if self._missed_reply:  # It may still come, and would pass for the answer to this request.
-            return {}
         slots = slots[:MAX_DESCRIPTORS]
-        try:
-            self.send(EXPORT + struct.pack(f"<{len(slots)}I", *slots))
-            reply, descriptors = self.receive()
-        except OSError:
-            self._missed_reply = True
-            return {}
+        reply, descriptors = self._ask(EXPORT + struct.pack(f"<{len(slots)}I", *slots), 1 + len(slots))
         exported = (slot for slot, done in zip(slots, reply[1:], strict=False) if done)
         return dict(zip(exported, descriptors, strict=False))
 
@@ -58,18 +51,20 @@ class Call:
         """Ask a held process for an image of kernels. None if it no longer has it."""
         pieces = []
         for offset in range(0, size, _IMAGE_PIECE):
-            if self._missed_reply:
-                return None
             wanted = min(size - offset, _IMAGE_PIECE)
-            try:
-                self.send(IMAGE + struct.pack("<3I", number, offset, wanted))
-                pieces.append(self.connection.recv(wanted))
-            except OSError:
-                self._missed_reply = True
-                return None
+            pieces.append(self._ask(IMAGE + struct.pack("<3I", number, offset, wanted), wanted)[0])
             if len(pieces[-1]) != wanted:
                 return None
         return b"".join(pieces)
+
+    def _ask(self, request: bytes, limit: int) -> tuple[bytes, list[int]]:
+        """Empty from the first missed reply on: that may still come, and would pass for a later one."""
+        if not self._missed_reply:
+            with contextlib.suppress(OSError):
+                self.send(request)
+                return self.receive(limit)
+        self._missed_reply = True
+        return b"", []
 
 
 class Listener:

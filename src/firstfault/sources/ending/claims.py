@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
@@ -24,6 +25,7 @@ _NO_FAILURE = frozenset({"SIGPIPE"})
 _ORDERS = ("SIGTERM", "SIGINT", "SIGHUP")
 _STILL_RUNNING = "The job's end was not recorded: it is still running, or its watcher was killed."
 _LOST_ENGINE = "The server exited with 0 all the same, as vLLM does when its engine has died."
+_KILL_0 = ("Look in the job's scripts for `kill 0` or `killpg`, which end a whole process group.",)
 _BY_A_SHELL = 128
 """A shell exits with this plus the number of the signal that ended its command."""
 
@@ -53,59 +55,44 @@ def _still_running(run: Run, found: Sequence[Finding]) -> Iterator[Claim]:
 
 def _by_status(run: Run, said: Sequence[Evidence]) -> Finding:
     code = run.exit_code or 0
-    status = Evidence(run.source, None, f"the job exited with status {code}", host=run.host, time=timestamp(run.seen))
     if stop := next((name for name in run.received if name in _ORDERS and run.senders.get(name) != "unknown"), None):
-        found = _finding(run, "preempted", "likely", f"The job got {stop} from outside, and exited with {code}.")
-    else:
-        found = _finding(run, "error-exit", "likely", f"The job exited with status {code}.")
-    if _BY_A_SHELL < code < _BY_A_SHELL + 32 and not stop:
+        return _finding(run, "preempted", "likely", f"The job got {stop} from outside, and exited with {code}.")
+    found = _finding(run, "error-exit", "likely", f"The job exited with status {code}.")
+    if _BY_A_SHELL < code < _BY_A_SHELL + 32:
         note = f"A shell exits with {code} when {signal_name(code - _BY_A_SHELL)} has ended its command."
         found = replace(found, notes=(note,))
-    return replace(found, evidence=(status,) if stop else (*said, status))
+    return replace(found, evidence=(*said, *found.evidence))
 
 
 def _by_signal(run: Run) -> tuple[Finding, ...]:
-    name = run.signal_name
+    name, found = run.signal_name, partial(_finding, run)
     if name is None or name in _NO_FAILURE:
         return ()
-    if (sender := run.senders.get(name, "outside")) != "outside" and name not in CRASH_SIGNALS:
-        return _by_an_insider(run, name, is_known=sender == "job")
+    sender = "outside" if name in CRASH_SIGNALS else run.senders.get(name, "outside")
+    if sender == "job":
+        return (
+            found("error-exit", "likely", f"The job was ended by a {name} from one of its own processes.", _KILL_0),
+        )
+    if sender == "unknown":
+        summary = f"The job was ended by {name}. Its sender was gone at once, so it may have been one of the job's own."
+        return found("error-exit", "possible", summary, _KILL_0), found("preempted", "possible", summary)
     if name in run.received:
-        return (_finding(run, "preempted", "confirmed", f"The job was stopped from outside, by {name}."),)
+        return (found("preempted", "confirmed", f"The job was stopped from outside, by {name}."),)
     if name in CRASH_SIGNALS:
-        return (_finding(run, "native-crash", "likely", f"The job died of {name}."),)
+        return (found("native-crash", "likely", f"The job died of {name}."),)
     if name == "SIGKILL":
         return (
-            _finding(
-                run, "host-out-of-memory", "possible", "The job got SIGKILL, which the out-of-memory killer sends."
-            ),
-            _finding(run, "preempted", "possible", "The job got SIGKILL, which a user or a scheduler may have sent."),
+            found("host-out-of-memory", "possible", "The job got SIGKILL, which the out-of-memory killer sends."),
+            found("preempted", "possible", "The job got SIGKILL, which a user or a scheduler may have sent."),
         )
-    summary = f"The job was ended by {name}, from outside or by one of its own processes."
-    return (_finding(run, "preempted", "likely", summary),)
+    return (found("preempted", "likely", f"The job was ended by {name}, from outside or by one of its own processes."),)
 
 
-def _by_an_insider(run: Run, name: str, *, is_known: bool) -> tuple[Finding, ...]:
-    advice = ("Look in the job's scripts for `kill 0` or `killpg`, which end a whole process group.",)
-    if is_known:
-        summary = f"The job was ended by a {name} from one of its own processes."
-        return (replace(_finding(run, "error-exit", "likely", summary), advice=advice),)
-    summary = f"The job was ended by {name}. Its sender was gone at once, so it may have been one of the job's own."
-    own = replace(_finding(run, "error-exit", "possible", summary), advice=advice)
-    return own, _finding(run, "preempted", "possible", summary)
-
-
-def _finding(run: Run, cause_id: str, confidence: Confidence, summary: str) -> Finding:
+def _finding(run: Run, cause_id: str, confidence: Confidence, summary: str, advice: tuple[str, ...] = ()) -> Finding:
     cause, time = catalogue.get(cause_id), timestamp(run.seen)
-    evidence = Evidence(run.source, None, f"the job ended by {run.signal_name}", host=run.host, time=time)
-    advice = (cause.settle,) if confidence == "possible" else cause.advice
+    how = f"exited with status {run.exit_code}" if run.exit_code else f"ended by {run.signal_name}"
+    evidence = (Evidence(run.source, None, f"the job {how}", host=run.host, time=time),)
+    advice = advice or ((cause.settle,) if confidence == "possible" else cause.advice)
     return Finding(
-        cause_id,
-        confidence,
-        summary,
-        host=run.host,
-        time=time,
-        action=cause.action,
-        evidence=(evidence,),
-        advice=advice,
+        cause_id, confidence, summary, host=run.host, time=time, action=cause.action, evidence=evidence, advice=advice
     )

@@ -38,9 +38,7 @@ def cause_of(work: Work) -> str:
 
 def bounds_of(work: Work) -> Bounds:
     """The bounds on the inputs of the operator that launched this work."""
-    name, operands = operator_of(work), work.operands
-    matches = (match(name, operands) for match in (_of_indexing, _of_losses, _of_sampling, _of_counts))
-    bounds = next(filter(None, matches), Bounds())
+    bounds = _asserted(operator_of(work), work.operands)
     usable = tuple(bound for bound in bounds.each if _is_usable(bound))
     return Bounds(usable, bounds.complete and len(usable) == len(bounds.each))
 
@@ -51,7 +49,7 @@ def _is_usable(bound: Bound) -> bool:
     return sound and (bound.rule in ("total", "not-negative") or ("int" in tensor.dtype) == (bound.rule == "index"))
 
 
-def _of_indexing(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
+def _asserted(name: str, operands: tuple[Operand, ...]) -> Bounds:
     match operands:
         case (Tensor() as table, Tensor() as index) if name in ("embedding", "embedding_bag") and table.shape:
             return _index("index", index, 0, table.shape[0], complete=name == "embedding")  # a bag has offsets too
@@ -69,11 +67,6 @@ def _of_indexing(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
             return _index("index", index, 0, math.prod(_integers(sizes)))
         case (Tensor(shape=(_, _)) as indices, tuple(sizes)) if name in _SPARSE:
             return _coordinates(indices, _integers(sizes))
-    return None
-
-
-def _of_losses(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
-    match operands:
         case (Tensor() as scores, Tensor() as target, int(ignore)) if name in _LOSSES and scores.shape:
             return Bounds((Bound("target", target, "index", 0, scores.shape[:2][-1], ignore),), complete=True)
         case (Tensor() as scores, Tensor() as target) if name == "multi_margin_loss" and scores.shape:
@@ -83,22 +76,12 @@ def _of_losses(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
         case (Tensor() as predicted, Tensor() as target) if name == "binary_cross_entropy":
             named = (("input", predicted), ("target", target))
             return Bounds(tuple(Bound(label, tensor, "unit-interval", 0, 1) for label, tensor in named), complete=True)
-    return None
-
-
-def _of_sampling(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
-    match operands:
         case (Tensor() as weights,) if name == "multinomial":
             return Bounds((Bound("probabilities", weights, "weights", 0),), complete=True)
         case (Tensor() as chances,) if name == "bernoulli":
             return Bounds((Bound("input", chances, "unit-interval", 0, 1),), complete=True)
         case (Tensor() as rates,) if name == "poisson":
             return Bounds((Bound("rate", rates, "not-negative", 0),), complete=True)
-    return None
-
-
-def _of_counts(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
-    match operands:
         case (Tensor() as target, Tensor() as mask, Tensor() as source) if name == "masked_scatter":
             return Bounds((Bound("mask.sum()", _broadcast(mask, target), "total", 0, source.count + 1),), complete=True)
         case (Tensor() as repeats, int(size)) if name == "repeat_interleave":  # Without a size, the host checks.
@@ -107,7 +90,7 @@ def _of_counts(name: str, operands: tuple[Operand, ...]) -> Bounds | None:
                 Bound("repeats.sum()", repeats, "total", size, size + 1),
             )
             return Bounds(each, complete=True)
-    return None
+    return Bounds()
 
 
 def _integers(operands: tuple[Operand, ...]) -> tuple[int, ...]:

@@ -7,7 +7,7 @@ from firstfault import catalogue
 from firstfault.catalogue import Trait, has
 from firstfault.catalogue.cuda_errors import HARDWARE, driver_error
 from firstfault.core.assertion import DeviceAssertion
-from firstfault.core.report import Confidence, Evidence, Finding, Launch
+from firstfault.core.report import Confidence, Evidence, Finding
 from firstfault.core.sites import user_frame
 from firstfault.core.times import timestamp
 from firstfault.recording.facts import Condition, DriverError, Flag, Kind, Recording
@@ -121,8 +121,7 @@ def _with_cause(finding: Finding, fault: DriverError, narrowed: Narrowed, bound:
     known = driver_error(fault.code)
     summary = f"{who} {_DID.get(fault.code, f'failed: {known.text if known else fault.code}')}."
     finding = replace(finding, cause=(known and known.cause) or finding.cause, summary=summary)
-    problem = _pointer_problem(launches)
-    if problem:
+    if problem := next((each.problem for launch in launches[:1] for each in launch.arguments if each.problem), None):
         finding = replace(finding, advice=(advice.POINTER_ADVICE[problem],))
     elif launches and has(finding.cause, Trait.BAD_ACCESS):
         finding = replace(finding, advice=advice.ACCESS_ADVICE)
@@ -146,12 +145,6 @@ def _with_assertion(
     # An unknown assertion's cause is a guess from the words in its condition.
     proven = bool(assertion.operators) or has(assertion.cause, Trait.GENERIC) or "out of bounds" in assertion.condition
     return replace(finding, cause=assertion.cause, summary=summary), proven
-
-
-def _pointer_problem(launches: Sequence[Launch]) -> str | None:
-    return next(
-        (argument.problem for launch in launches[:1] for argument in launch.arguments if argument.problem), None
-    )
 
 
 def _doubts(recording: Recording, narrowed: Narrowed) -> Iterator[str]:

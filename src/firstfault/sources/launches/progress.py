@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from firstfault.core.grouping import grouped
 from firstfault.recording.facts import PENDING, Condition, Flag, Kind, Node, Record, Recording, Stream, Work
 
 _GRAPH_LIMIT = 4
@@ -100,13 +101,13 @@ class Progress:
         passed: set[tuple[int, int, bool]] = set()
         for record in reversed(self._records):
             stream = self._recording.streams[record.stream]
-            if record.is_work and _partner_side(stream, record) in passed:
+            if record.is_work and _side(stream, record, partner=True) in passed:
                 self._finish(record.stream, record.sequence)
             if record.sequence > self._finished[record.stream]:
                 continue
             if record.kind == Kind.WAIT:
                 self._finish(record.number, record.subject)
-            elif record.is_work and (side := _own_side(stream, record)):
+            elif record.is_work and (side := _side(stream, record)):
                 passed.add(side)
 
     def _unfinished_work(self) -> list[Record]:
@@ -123,22 +124,20 @@ class Progress:
             # A call made while another thread was queueing the barrier may have got in ahead of it.
             if record.stream in barriers and not record.flags & Flag.OVERLAP:
                 closed.add(record.stream)
-            if unfinished and record.is_work and _partner_side(stream, record) in stalled:
+            if unfinished and record.is_work and _side(stream, record, partner=True) in stalled:
                 barriers.setdefault(record.stream, record.sequence)
                 closed.add(record.stream)
             if record.is_work and not (unfinished and record.stream in closed):
                 yield record
             if unfinished and (record is stopped_at or _is_barrier(record, barriers)):
                 barriers.setdefault(record.stream, record.sequence)
-            if unfinished and record.stream in barriers and (side := _own_side(stream, record)):
+            if unfinished and record.stream in barriers and (side := _side(stream, record)):
                 stalled.add(side)
 
     def _replays_with_own_marks(self, running: Sequence[Record]) -> set[Record]:
         """A graph's slots speak of a replay only if they were reset before it, and no other replay can be running."""
-        by_slot: dict[int, list[Record]] = {}
-        for record in (record for record in running if record.kind == Kind.GRAPH):
-            slot = next((node.slot for node in self._recording.decoder.graph(record) if node.slot), 0)
-            by_slot.setdefault(slot, []).append(record)
+        graph, replays = self._recording.decoder.graph, (record for record in running if record.kind == Kind.GRAPH)
+        by_slot = grouped(replays, lambda record: next((node.slot for node in graph(record) if node.slot), 0))
         alone = (records[0] for slot, records in by_slot.items() if slot and len(records) == 1)
         return {record for record in alone if record.flags & (Flag.INNER_MARKS | Flag.OVERLAP) == Flag.INNER_MARKS}
 
@@ -161,13 +160,9 @@ def _is_barrier(record: Record, barriers: dict[int, int]) -> bool:
     return record.kind == Kind.MARK and record.result == 0
 
 
-def _own_side(stream: Stream, record: Record) -> tuple[int, int, bool] | None:
+def _side(stream: Stream, record: Record, *, partner: bool = False) -> tuple[int, int, bool] | None:
     """The legacy stream and blocking streams wait for each other. Only one thread's calls have a known order."""
-    return (stream.context, record.thread, stream.legacy) if stream.legacy or stream.blocking else None
-
-
-def _partner_side(stream: Stream, record: Record) -> tuple[int, int, bool] | None:
-    return (stream.context, record.thread, not stream.legacy) if stream.legacy or stream.blocking else None
+    return (stream.context, record.thread, stream.legacy != partner) if stream.legacy or stream.blocking else None
 
 
 def _ancestors(nodes: Sequence[Node], of: set[int]) -> set[int]:

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from firstfault.core.files import read_lines
 from firstfault.core.frame import Frame, with_frames
+from firstfault.core.grouping import grouped
 from firstfault.host.processes import Process
 from firstfault.host.symbols import symbolize
 
@@ -23,16 +24,11 @@ _NOT_WORTH_NAMING = re.compile(r"/lib(?:cu|nv|nccl|torch_cuda|c\.so|python)[^/]*
 
 def source_lines(frames: Iterable[Frame], directory: str, started: float) -> dict[str, dict[str, str]]:
     """The text of each frame's line. A file that changed after the process started may no longer be what ran."""
-    wanted: dict[str, set[int]] = {}
-    for frame in frames:
-        if frame.line:
-            wanted.setdefault(frame.file, set()).add(frame.line)
     found = {}
-    for file, numbers in list(wanted.items())[:_FILES]:
+    for file, own in list(grouped((each for each in frames if each.line), lambda each: each.file).items())[:_FILES]:
         lines = read_lines(os.path.join(directory, file), _FILE_LIMIT, started)
-        found[file] = {
-            str(number): lines[number - 1].strip()[:_LINE_LIMIT] for number in numbers if 0 < number <= len(lines)
-        }
+        numbers = {each.line for each in own if each.line and 0 < each.line <= len(lines)}
+        found[file] = {str(number): lines[number - 1].strip()[:_LINE_LIMIT] for number in numbers}
     return {file: lines for file, lines in found.items() if lines}
 
 

@@ -4,12 +4,13 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from firstfault.core.grouping import grouped
 from firstfault.core.report import Frame
-from firstfault.core.sites import user_frame
+from firstfault.core.sites import place, user_frame
 from firstfault.core.wording import counted, size_text
 from firstfault.recording.facts import Recording
 from firstfault.sources.memory.facts import DEVICE_KINDS, Ledger, Site, Stack, Tally, When
-from firstfault.sources.memory.wording import library_name, place
+from firstfault.sources.memory.wording import library_name
 
 _FEWEST_ENTRIES = 4
 _SLACK = 8
@@ -65,10 +66,8 @@ class Accumulation:
 
 def by_line(sites: Iterable[Site], tally_of: Callable[[Site], Tally]) -> list[Accumulation]:
     """Largest first, but those with no line last."""
-    groups: dict[tuple[Frame | None, str, str], list[Site]] = {}
-    for site in sites:
-        if tally_of(site).bytes:
-            groups.setdefault((user_frame(site.stack), site.kind, site.library), []).append(site)
+    holding = (site for site in sites if tally_of(site).bytes)
+    groups = grouped(holding, lambda site: (user_frame(site.stack), site.kind, site.library))
     holders = [
         Accumulation(
             line,

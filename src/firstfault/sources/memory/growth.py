@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from firstfault.core.report import Finding
+from firstfault.core.sites import place
 from firstfault.core.wording import duration_text, size_text
 from firstfault.sources.memory import remedies
 from firstfault.sources.memory.accumulation import Accumulation, by_line, holders, is_piling, is_pools, spans_steps
 from firstfault.sources.memory.facts import Device, Ledger, Site
-from firstfault.sources.memory.wording import fact, located, place, titled
+from firstfault.sources.memory.wording import fact, located, titled
 
 _PARTS = 6
 _WINDOWS = (2, 4, 8)

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 
 from firstfault import catalogue
-from firstfault.core.report import Finding, Frame
-from firstfault.core.sites import user_frame
+from firstfault.core.grouping import grouped
+from firstfault.core.report import Finding
+from firstfault.core.sites import place, user_frame
 from firstfault.core.wording import duration_text
 from firstfault.sources.memory.accumulation import is_still_growing
 from firstfault.sources.memory.facts import MEMORY_KINDS, Ledger, Site
-from firstfault.sources.memory.wording import fact, library_name, located, place
+from firstfault.sources.memory.wording import fact, library_name, located
 
 FEWEST = 100
 _MANY = 1000
@@ -26,9 +27,8 @@ def leak_warnings(ledger: Ledger) -> Iterator[Finding]:
     leaking = [site for site in ledger.sites if site.kind not in MEMORY_KINDS and _leaks(site, ledger)]
     # A leaked handle's own streams and events only follow from it.
     direct = [site for site in leaking if library_name(site.library) in (None, *_FRAMEWORKS)]
-    lines: dict[tuple[Frame | None, str], list[Site]] = {}
-    for site in sorted(direct or leaking, key=lambda site: -site.peak.count):
-        lines.setdefault((user_frame(site.stack), site.kind), []).append(site)
+    largest = sorted(direct or leaking, key=lambda site: -site.peak.count)
+    lines = grouped(largest, lambda site: (user_frame(site.stack), site.kind))
     for (line, kind), sites in list(lines.items())[:_MOST_WARNINGS]:
         count, peak = sum(site.peak.count for site in sites), sites[0].peak
         span = duration_text(peak.grew.time - peak.since.time)

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from firstfault.core.grouping import grouped
 from firstfault.recording import layout
 from firstfault.recording.arenas import Arena, Missing
 from firstfault.recording.facts import PENDING
@@ -58,24 +59,22 @@ class SharedLedger:
     def _slice(self, at: int, size: int) -> bytes:
         return self._memory[at : at + size]
 
-    def _arena(self) -> Arena:
+    def _arena(self) -> Stacks:
         end = min(shape.HEADER.unpack_from(self._memory)[5], shape.STACKS_SIZE)
         if end != self._arena_end:
-            self._arena_end, self._copy = end, Arena([(0, self._slice(shape.STACKS_AT, end))])
-            self._stacks = Stacks(self._copy, self._python, self._notes)
-        return self._copy
+            self._arena_end = end
+            self._stacks = Stacks(Arena([(0, self._slice(shape.STACKS_AT, end))]), self._python, self._notes)
+        return self._stacks
 
     def _stack(self, offset: int) -> Stack:
         if offset and not self._decoded.get(offset):
-            self._arena()
-            frames = _without_repeats(self._stacks.at(offset))
+            frames = _without_repeats(self._arena().at(offset))
             self._decoded[offset] = frames[:_INNER_FRAMES] + frames[_INNER_FRAMES:][-_OUTER_FRAMES:]
         return self._decoded.get(offset, ())
 
     def _library(self, offset: int) -> str:
         with contextlib.suppress(Missing):
-            path = self._arena().entry(offset, layout.LIBRARY_ENTRY).rest().decode(errors="replace")
-            return path or self._notes.executable
+            return self._arena().library(offset)
         return ""
 
     def _device(self, number: int) -> Device:
@@ -90,13 +89,9 @@ class SharedLedger:
         return Device(number, gpu, total, max(width / 1e9, 1e-6), driver, reserved, low, high, tuple(now))
 
     def _telling_sites(self, count: int) -> list[tuple[int, ...]]:
-        rows = list(shape.SITE.iter_unpack(self._slice(shape.SITES_AT, count * shape.SITE.size)))
-        sorts: dict[str, list[tuple[int, ...]]] = {}
-        for row in rows:
-            name = shape.MEMORY_KINDS.get(row[_KIND], "handles")
-            sorts.setdefault(name, []).append(row)
+        rows = shape.SITE.iter_unpack(self._slice(shape.SITES_AT, count * shape.SITE.size))
         kept: dict[tuple[int, ...], None] = {}
-        for alike in sorts.values():
+        for alike in grouped(rows, lambda row: shape.MEMORY_KINDS.get(row[_KIND], "handles")).values():
             for tally, most in _KEPT_SITES.items():
                 largest = heapq.nlargest(most, alike, key=lambda row: row[tally])
                 kept.update(dict.fromkeys(row for row in largest if row[tally]))

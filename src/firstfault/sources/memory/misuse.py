@@ -1,9 +1,9 @@
 """Calls that were given a dead handle, one that was never created, or another GPU's."""
 
 from firstfault.core.report import Confidence, Finding
-from firstfault.core.sites import user_frame
+from firstfault.core.sites import at, user_frame
 from firstfault.sources.memory.facts import Ledger, Misuse
-from firstfault.sources.memory.wording import at, fact, located, titled
+from firstfault.sources.memory.wording import fact, located, titled
 
 _LIBRARIES = ("cudnn", "cublas", "curand")
 _MADE_UNSEEN = ("stream", "event", "cuDNN backend descriptor")
@@ -33,13 +33,13 @@ def describe(misuse: Misuse) -> str:
     """What the call was given, as a clause."""
     kind = misuse.kind + ("'s states" if misuse.problem == "other-device" and "descriptor" in misuse.kind else "")
     thing = f"{'an' if kind[0] == 'e' else 'a'} {kind}"
-    given = f"{misuse.call}{at(misuse.stack)} was given"
+    given = f"{misuse.call}{at(user_frame(misuse.stack))} was given"
     if misuse.kind == "stream" and misuse.call.startswith(_LIBRARIES) and "SetStream" not in misuse.call:
         thing = "a handle set to a stream"
     if misuse.problem == "other-device":
         return f"{given} {thing} of GPU {misuse.own_device}, for work on GPU {misuse.device}"
     if misuse.problem == "destroyed":
-        return f"{given} {thing} that had been destroyed{at(misuse.destroyed)}"
+        return f"{given} {thing} that had been destroyed{at(user_frame(misuse.destroyed))}"
     fate = "was never created" if misuse.problem == "never-created" else "is not known to exist"
     return f"{given} {thing} that {fate} ({misuse.handle:#x})"
 

@@ -4,13 +4,13 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from firstfault.core.report import Finding, Frame
-from firstfault.core.sites import user_frame
+from firstfault.core.sites import at, place, user_frame
 from firstfault.core.wording import duration_text, size_text
 from firstfault.recording.facts import Recording
 from firstfault.sources.memory import remedies
 from firstfault.sources.memory.accumulation import Accumulation, by_line, holders, is_piling, is_pools, spans_steps
 from firstfault.sources.memory.facts import Failure, Ledger
-from firstfault.sources.memory.wording import at, fact, library_name, located, place, titled
+from firstfault.sources.memory.wording import fact, library_name, located, titled
 
 _NEARLY_NOTHING = 256 << 20
 _ROUNDING = 64 << 20
@@ -82,12 +82,12 @@ class Shortage:
 
     def _refusal(self) -> str:
         failure = self._failure
-        who = self._who or "The job"
+        who, where = self._who or "The job", at(user_frame(failure.stack))
         if failure.refuser == "library":
-            return f"{failure.call} failed{at(failure.stack)}, with {size_text(failure.free or 0)} of the GPU free."
+            return f"{failure.call} failed{where}, with {size_text(failure.free or 0)} of the GPU free."
         wanted = size_text(failure.size) if failure.size else "memory"
         inside = f" in {failure.call}" if failure.call and (self._who in _CALLERS.values() or not failure.size) else ""
-        return f"{who} could not get {wanted}{inside}{at(failure.stack)}."
+        return f"{who} could not get {wanted}{inside}{where}."
 
     def _state(self) -> str:
         failure = self._failure

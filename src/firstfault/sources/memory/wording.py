@@ -30,19 +30,6 @@ def library_name(path: str) -> str | None:
     return next((name for start, name in _LIBRARIES.items() if os.path.basename(path).startswith(start)), None)
 
 
-def place(frame: Frame | None) -> str:
-    """As `train.py:24`."""
-    if frame is None:
-        return "an unknown line"
-    name = os.path.basename(frame.file)
-    return f"{name}:{frame.line}" if frame.line else f"{frame.function} in {name}"
-
-
-def at(stack: Stack) -> str:
-    """` at train.py:24`, or nothing."""
-    return f" at {place(site)}" if (site := user_frame(stack)) else ""
-
-
 def fact(ledger: Ledger, text: str, seconds: float, site: Frame | None = None) -> Evidence:
     """One fact from a ledger."""
     return Evidence(ledger.source, None, text, ledger.rank, ledger.host, timestamp(ledger.started + seconds), site=site)

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, TypedDict
 
+from firstfault.core.files import start_of
 from firstfault.core.frame import Frame
 from firstfault.core.sites import user_frame
 from firstfault.sources.ranks import plain_pickle
@@ -65,12 +66,7 @@ def _read(path: str) -> Member:
     named = _RANK.search(os.path.basename(path))
     if not named:
         raise ValueError("its name does not end in its rank's number")
-    try:
-        with open(path, "rb") as file:
-            data = file.read(_FILE_LIMIT + 1)
-    except OSError as error:
-        raise ValueError(f"it can't be opened ({error.strerror})") from None
-    if len(data) > _FILE_LIMIT:
+    if len(data := start_of(path, _FILE_LIMIT + 1)) > _FILE_LIMIT:
         raise ValueError(f"it is larger than {_FILE_LIMIT >> 20} MB")
     return replace(parse(data), rank=int(named[1]))
 

@@ -1,6 +1,5 @@
 """One look at every process of the job: stacks, collectives and unfinished GPU work."""
 
-import os
 import time
 from collections.abc import Container, Iterable
 
@@ -28,12 +27,15 @@ def ask(ranks: Iterable[Tracked], faulted: Container[int]) -> list[Tracked]:
 def look(processes: ProcessTable, faulted: Container[int], *, hurried: bool) -> str | None:
     """Returns a sentence on what could not be seen. In a hurry, only stacks that can explain a wait are taken."""
     from firstfault.sources.ranks.stacks import spy_on
+    from firstfault.sources.steps.serving import is_loading
 
     answered = ask((each for each in processes.living() if not each.frozen), faulted)
     processes.scan()
     others = [each for each in processes.living() if each not in answered and not each.frozen and is_python(each)]
     if hurried:
-        loading = {each.process.pid for each in answered if _is_loading(each.facts)}
+        loading = {
+            each.process.pid for each in answered if each.facts.threads and is_loading(each.facts.threads[0].frames)
+        }
         others = [each for each in others if each.facts.parent in loading or each.facts.rank is not None]
     others = sorted(others, key=lambda each: each.facts.rank is None)[:_MOST_SPIED]
     stacks, problem = spy_on([each.process.pid for each in others], _HURRIED_SPY_SECONDS if hurried else _SPY_SECONDS)
@@ -50,8 +52,3 @@ def with_sources(tracked: Tracked) -> Member:
     stacks = [each.frames for each in (*facts.threads[:1], facts.raised, facts.handling) if each]
     sites = set(filter(None, [*map(user_frame, stacks), *(each.site for each in facts.collectives)]))
     return with_source_lines(facts, sites, tracked.directory, tracked.started)
-
-
-def _is_loading(member: Member) -> bool:
-    frames = (frame for thread in member.threads[:1] for frame in thread.frames)
-    return any(os.path.basename(frame.file) == "dataloader.py" for frame in frames)

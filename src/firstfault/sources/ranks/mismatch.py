@@ -1,12 +1,13 @@
 """Ranks that disagree about a collective."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from firstfault.core.grouping import grouped
 from firstfault.core.report import Finding, Frame
+from firstfault.core.sites import at
 from firstfault.sources.ranks.facts import Collective
 from firstfault.sources.ranks.groups import GroupState
-from firstfault.sources.ranks.world import JobProcess, at, finding, numbered, who
+from firstfault.sources.ranks.world import JobProcess, finding, numbered, who
 
 # Every rank gives these the same number of bytes. The others have a root, or shares that may be uneven.
 _EVEN = frozenset(
@@ -79,9 +80,7 @@ def _shape(collective: Collective) -> object:
 
 def _sides(calls: Mapping[JobProcess, Collective]) -> list[list[JobProcess]]:
     """The smallest first."""
-    sides = defaultdict(list)
-    for process, collective in calls.items():
-        sides[_shape(collective)].append(process)
+    sides = grouped(calls, lambda process: _shape(calls[process]))
     sides.pop(None, None)
     return sorted(sides.values(), key=len)
 

@@ -1,9 +1,8 @@
 """What each process is doing, and their stacks with the identical ones together."""
 
-from collections import defaultdict
-
+from firstfault.core.grouping import grouped
 from firstfault.core.processes import ProcessState, State
-from firstfault.core.report import Finding, Frame, ThreadStack
+from firstfault.core.report import Finding, ThreadStack
 from firstfault.sources.ranks.waits import stuck_worker
 from firstfault.sources.ranks.world import JobProcess, World, described, who
 
@@ -36,10 +35,8 @@ def stacks(world: World, about: Finding) -> tuple[ThreadStack, ...]:
     own = next((each for each in world.processes if (each.facts.pid, each.node.host) == (about.pid, about.host)), None)
     worker = own and stuck_worker(own, world)
     found = [_stack(f"the DataLoader worker of {own.name}", [worker])] if own and worker else []
-    alike: dict[tuple[Frame, ...], list[JobProcess]] = defaultdict(list)
-    for process in world.ranks or filter(None, [own]):
-        if process.frames:
-            alike[process.frames].append(process)
+    seen = (each for each in world.ranks or filter(None, [own]) if each.frames)
+    alike = grouped(seen, lambda process: process.frames)
     groups = sorted(alike.values(), key=lambda group: (own not in group, len(group)))
     return tuple([*found, *(_stack(who(group), group) for group in groups)][:_MOST_STACKS])
 

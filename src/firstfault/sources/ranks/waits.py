@@ -7,9 +7,9 @@ from dataclasses import replace
 
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Confidence, Finding
-from firstfault.core.sites import user_frame
+from firstfault.core.sites import at, user_frame
 from firstfault.sources.ranks.groups import GroupState
-from firstfault.sources.ranks.world import JobProcess, World, at, described, duration, finding, who
+from firstfault.sources.ranks.world import JobProcess, World, described, duration, finding, who
 from firstfault.sources.steps.phases import phase_of
 from firstfault.sources.steps.serving import awaits_message, is_listening, is_loading, is_prompting
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -157,7 +156,7 @@ class World:
             (e for e in ranked if e.facts.joined or (e.node.source, e.facts.parent, e.rank) not in joined),
             key=lambda process: process.rank or 0,
         )
-        self.is_one_job = all(count == 1 for count in Counter(process.rank for process in self.ranks).values())
+        self.is_one_job = len({process.rank for process in self.ranks}) == len(self.ranks)
         self.is_hung = (
             any(each.facts.hung for each in self.processes) if restarts_ago else any(node.hung_at for node in nodes)
         )
@@ -194,11 +193,6 @@ def who(processes: Sequence[JobProcess]) -> str:
     if any(process.rank is not None for process in processes):
         return ranks_text(process.rank for process in processes)
     return processes[0].name if len(processes) == 1 else f"{len(processes):,} processes"
-
-
-def at(site: Frame | None) -> str:
-    """` at train.py:24`, or nothing."""
-    return f" at {os.path.basename(site.file)}:{site.line}" if site else ""
 
 
 def duration(seconds: float) -> str:
