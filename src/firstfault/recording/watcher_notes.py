@@ -75,10 +75,10 @@ class Notes:
 
     def _by_launch(self, name: str, read: Callable[[dict[str, object]], _T]) -> dict[Key, _T]:
         entries = self._part(name, list[dict[str, object]]) or ()
-        keys = [(each.get("sequence"), each.get("node")) for each in entries]
         try:
-            return dict(zip(convert(list[Key], keys), map(read, entries), strict=True))
-        except ValueError:
+            keys = convert(list[Key], [(each["sequence"], each["node"]) for each in entries])
+            return dict(zip(keys, map(read, entries), strict=True))
+        except (KeyError, ValueError):
             self.damage.append(f"its note on {name} is unreadable")
             return {}
 
