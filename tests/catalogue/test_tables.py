@@ -3,7 +3,7 @@ import pytest
 import firstfault
 from firstfault.catalogue import assertions, cuda_errors, xids
 
-ERRORS = [error for number in range(1, 1000) if (error := cuda_errors.runtime_error(number))]
+ERRORS = cuda_errors.ERRORS.values()
 
 
 @pytest.fixture
@@ -23,8 +23,12 @@ def test_the_sticky_errors():
 
 @pytest.mark.parametrize("error", [error for error in ERRORS if error.cause], ids=lambda error: error.name)
 def test_an_error_is_known_by_name_text_and_number(error, explain):
-    driver = cuda_errors.driver_error(error.number) or error
-    for line in (error.name, driver.name, f"CUDA error: {error.text}", f"CUDA error {error.number} at main.cu:9"):
+    for line in (
+        error.name,
+        error.runtime_name,
+        f"CUDA error: {error.text}",
+        f"CUDA error {error.number} at main.cu:9",
+    ):
         assert explain(f"failed: {line}\n").findings[0].cause == error.cause, line
 
 

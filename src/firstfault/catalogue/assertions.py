@@ -1,6 +1,7 @@
 """Device-side assertions: how they are printed, what each known one means, and which operators can fail it."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 from firstfault.catalogue.signature import Signature
@@ -30,105 +31,91 @@ def _known(cause: str, pattern: str, says: str, operators: str = "") -> KnownAss
     return KnownAssertion(pattern, cause, says, tuple(f"aten::{name}" for name in operators.split()))
 
 
-_INDEX, _LABEL, _VALUE = "index-out-of-range", "label-out-of-range", "invalid-value"
-_SCATTER_GATHER = "gather scatter scatter_add scatter_reduce take_along_dim one_hot"
+_index = partial(_known, "index-out-of-range")
+_label = partial(_known, "label-out-of-range")
+_value = partial(_known, "invalid-value")
 
 # From aten/src/ATen/native/cuda, THC and THCUNN in PyTorch, Inductor's generated kernels, and Paddle's GPU kernels.
 # The first match counts.
 KNOWN = (
-    _known(
-        _LABEL,
+    _label(
         r"n_classes|cur_target|ClassNLLCriterion|NLLLoss2d",
         "A class label is negative, or not below the number of classes.",
         "nll_loss_forward nll_loss2d_forward nll_loss_backward nll_loss2d_backward cross_entropy_loss",
     ),
-    _known(
-        _LABEL,
+    _label(
         r"target_k|target index is out of bounds|MultiMarginLoss|MultiLabelMargin",
         "A margin loss got a class label outside the number of classes.",
         "multi_margin_loss multilabel_margin_loss_forward",
     ),
-    _known(_LABEL, r"\blabels?\b|\blbl\b|label_?val|cross_entropy", "A class label is outside the number of classes."),
-    _known(
-        _VALUE,
+    _label(r"\blabels?\b|\blbl\b|label_?val|cross_entropy", "A class label is outside the number of classes."),
+    _value(
         r"target_val >= zero",
         "Binary cross-entropy got a target that is NaN or outside 0 to 1.",
         "binary_cross_entropy",
     ),
-    _known(
-        _VALUE,
+    _value(
         r"input_val >= zero|input >= 0\.|BCECriterion",
         "Binary cross-entropy got an input that is NaN or outside 0 to 1.",
         "binary_cross_entropy",
     ),
-    _known(
-        _VALUE,
+    _value(
         r"probability tensor|multinomial|THCTensorRandom|\bsum > (?:acc)?zero",
         "Sampling got probabilities that are NaN, infinite, negative or all zero.",
         "multinomial _assert_async",
     ),
-    _known(
-        _VALUE,
+    _value(
         r"TensorCompare\.cu.*input\[0\] != 0",
         "A check by torch._assert_async failed, as it does when sampling gets NaN probabilities.",
     ),
-    _known(_VALUE, r"0 <= p\d? && p\d? <= 1", "A probability is NaN or outside 0 to 1.", "bernoulli bernoulli_"),
-    _known(_VALUE, r"lambda >= 0|invalid Poisson rate", "A Poisson rate is NaN or negative.", "poisson"),
-    _known(_VALUE, r"isnan|isinf|isfinite|\bnan\b", "A kernel met a NaN or an infinity."),
-    _known(
-        _INDEX,
+    _value(r"0 <= p\d? && p\d? <= 1", "A probability is NaN or outside 0 to 1.", "bernoulli bernoulli_"),
+    _value(r"lambda >= 0|invalid Poisson rate", "A Poisson rate is NaN or negative.", "poisson"),
+    _value(r"isnan|isinf|isfinite|\bnan\b", "A kernel met a NaN or an infinity."),
+    _index(
         r"vectorized.gather.kernel|ind < ind_dim_size",
         "An embedding look-up, index_select or gather got an index outside its table.",
         "embedding index_select gather index",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"scatter gather kernel|ScatterGather|idx_dim < index_size|indexValue <",
         "A gather or scatter got an index out of range.",
-        _SCATTER_GATHER,
+        "gather scatter scatter_add scatter_reduce take_along_dim one_hot",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"srcIndex < src",
         "An embedding look-up or index_select got an index outside its table.",
         "embedding index_select",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"dstIndex < dst",
         "An index_add, index_copy or index_fill got an index out of range.",
         "index_add index_reduce index_copy index_fill",
     ),
-    _known(_INDEX, r"index_copy_?\(\)", "An index_copy got an index out of range.", "index_copy"),
-    _known(_INDEX, r"cuda_take_put_kernel|take_put", "A take or put got an index out of range.", "take put"),
-    _known(
-        _INDEX,
+    _index(r"index_copy_?\(\)", "An index_copy got an index out of range.", "index_copy"),
+    _index(r"cuda_take_put_kernel|take_put", "A take or put got an index out of range.", "take put"),
+    _index(
         r"masked_scatter|totalElements <= srcSize",
         "A masked_scatter has more true mask entries than source elements.",
         "masked_scatter",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"EmbeddingBag|embedding_bag",
         "An embedding bag got an index or an offset out of range.",
         "embedding_bag _embedding_bag _embedding_bag_forward_only",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"Repeat\.cu|result_size == cumsum_ptr|repeat >= 0",
         "A repeat_interleave got a negative count, or counts that do not add up to its output size.",
         "repeat_interleave",
     ),
-    _known(
-        _INDEX,
+    _index(
         r"sizes\[i\]|IndexKernel\.cu",
         "A tensor was indexed with an index out of range.",
         "index index_put _index_put_impl_ index_fill",
     ),
-    _known(_INDEX, r"index out of bounds: ", "A kernel that torch.compile wrote got an index out of range."),
-    _known(_INDEX, r"\bids? (?:< N|>= 0)|lookup_table|embedding", "An embedding look-up got an id outside its table."),
-    _known(
-        _INDEX,
+    _index(r"index out of bounds: ", "A kernel that torch.compile wrote got an index out of range."),
+    _index(r"\bids? (?:< N|>= 0)|lookup_table|embedding", "An embedding look-up got an id outside its table."),
+    _index(
         r"out.of.(?:bounds?|range)|\b\w*(?:index|idx|indices)\w*(?:\[\w+\])? ?(?:<|>=)|gather|scatter",
         "A kernel got an index out of range.",
     ),

@@ -92,43 +92,36 @@ class CudaError(NamedTuple):
     number: int
     name: str
     """The driver's name, or the runtime's for a code that only the runtime has."""
+    runtime_name: str
     text: str
     sticky: bool
     cause: str | None
-    runtime_name: str | None = None
+    role: Role
 
 
-def _read_table() -> Iterator[CudaError]:
-    causes = {number: cause for cause, _, numbers in _CAUSES for number in numbers}
-    for row in CODES.splitlines():
-        code, driver, runtime, text = row.split(" ", 3)
-        number = int(code)
-        runtime_name = None if runtime == "-" else f"cudaError{runtime}"
-        name = f"cudaError{runtime}" if driver == "-" else f"CUDA_ERROR_{driver}"
-        yield CudaError(number, name, text, number in _STICKY, causes.get(number), runtime_name)
+def _error(row: str) -> CudaError:
+    code, driver, runtime, text = row.split(" ", 3)
+    number = int(code)
+    runtime_name = "" if runtime == "-" else f"cudaError{runtime}"
+    name = runtime_name if driver == "-" else f"CUDA_ERROR_{driver}"
+    otherwise: Role = "harmless" if number in _ROUTINE else "relay"
+    cause, role = next((each[:2] for each in _CAUSES if number in each[2]), (None, otherwise))
+    return CudaError(number, name, runtime_name, text, number in _STICKY, cause, role)
 
 
-_ERRORS = {error.number: error for error in _read_table()}
-_ROLES = {number: role for _, role, numbers in _CAUSES for number in numbers}
+ERRORS = {error.number: error for error in map(_error, CODES.splitlines())}
 
 
 def driver_error(number: int) -> CudaError | None:
     """The driver's error with this number, if there is one."""
-    error = _ERRORS.get(number)
+    error = ERRORS.get(number)
     return error if error and error.name.startswith("CUDA_ERROR_") else None
 
 
-def runtime_error(number: int) -> CudaError | None:
-    """The runtime's error with this number, if there is one."""
-    error = _ERRORS.get(number)
-    return error._replace(name=error.runtime_name) if error and error.runtime_name else None
-
-
 def _signature(error: CudaError, text: str) -> Signature:
-    role: Role = "harmless" if error.number in _ROUTINE else _ROLES.get(error.number, "relay")
     suspects = tuple(_SUSPECTS.get(error.number, "").split()) or (() if error.cause else _ANY_ERROR)
     says = f'{{runtime}} reported "{error.text}" (error {error.number}).'
-    return Signature(text, _SOURCE, role, says, cause=error.cause, suspects=suspects, sticky=error.sticky)
+    return Signature(text, _SOURCE, error.role, says, cause=error.cause, suspects=suspects, sticky=error.sticky)
 
 
 def _spellings(error: CudaError) -> Iterator[Signature]:
@@ -150,12 +143,12 @@ def _by_code(line: str) -> Signature | None:
     found = _NUMBER.search(line)
     if found and int(found[1]) == 0:
         return Signature("cudaSuccess", _SOURCE, "harmless")
-    known = _ERRORS.get(int(found[1])) if found else None
+    known = ERRORS.get(int(found[1])) if found else None
     return _signature(known, known.name) if known else None
 
 
-_COMMON = [error for error in _ERRORS.values() if error.cause or error.number in _SUSPECTS]
-_RARE = [error for error in _ERRORS.values() if not error.cause and error.number not in _SUSPECTS]
+_COMMON = [error for error in ERRORS.values() if error.cause or error.number in _SUSPECTS]
+_RARE = [error for error in ERRORS.values() if not error.cause and error.number not in _SUSPECTS]
 _UNNAMED = Signature(
     "",
     _SOURCE,

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, lru_cache
 
 _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
@@ -14,31 +15,25 @@ def demangle(name: str) -> str:
     """The readable name. Where the runtime is missing or gives up, as on very long names, only the qualified name."""
     if not name.startswith("_Z"):
         return name
-    runtime = _runtime()
-    return (runtime(name) if runtime else None) or _qualified_name(name) or name
+    if runtime := _runtime():
+        convert, free = runtime
+        if address := convert(name.encode(errors="replace"), None, None, None):
+            text = ctypes.string_at(address).decode(errors="replace")
+            free(address)
+            return text
+    return _qualified_name(name) or name
 
 
 @cache
-def _runtime() -> Callable[[str], str | None] | None:
+def _runtime() -> tuple[Callable[..., int | None], Callable[[int], None]] | None:
     for path in _RUNTIMES:
-        try:
+        with suppress(OSError, AttributeError):
             library = ctypes.CDLL(path)
             convert, free = library["__cxa_demangle"], library.free
-        except (OSError, AttributeError):
-            continue
-        convert.restype, convert.argtypes = ctypes.c_void_p, (ctypes.c_char_p, *[ctypes.c_void_p] * 3)
-        free.restype, free.argtypes = None, (ctypes.c_void_p,)
-        return lambda name: _call(convert, free, name)
+            convert.restype, convert.argtypes = ctypes.c_void_p, (ctypes.c_char_p, *[ctypes.c_void_p] * 3)
+            free.restype, free.argtypes = None, (ctypes.c_void_p,)
+            return convert, free
     return None
-
-
-def _call(convert: Callable[..., int | None], free: Callable[[int], None], name: str) -> str | None:
-    address = convert(name.encode(errors="replace"), None, None, None)
-    if not address:
-        return None
-    text = ctypes.string_at(address).decode(errors="replace")
-    free(address)
-    return text
 
 
 def _qualified_name(name: str) -> str:

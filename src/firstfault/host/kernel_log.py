@@ -27,8 +27,8 @@ class XidMessage:
 def xid_messages(root: Root) -> list[XidMessage] | None:
     """Oldest first. None when the log can't be read, as is usual without root or in a container."""
     logs = {_DEVICE: _read_device()} if root.live else {path: root.text(path) for path in _SAVED}
-    source, text = next(((path, text) for path, text in logs.items() if text is not None), (None, None))
-    if source is None or text is None:
+    source, text = next((log for log in logs.items() if log[1] is not None), ("", None))
+    if text is None:
         return None
     uptime = re.match(r"\d{1,12}(\.\d+)?", root.text("/proc/uptime") or "")
     found = []

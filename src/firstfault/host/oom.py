@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from firstfault.host.root import Root
@@ -28,7 +27,9 @@ class MemoryGroup:
         legacy = "memory" in groups
         name = "memory.limit_in_bytes" if legacy else "memory.max"
         top, path = ("/sys/fs/cgroup/memory", groups["memory"]) if legacy else ("/sys/fs/cgroup", groups.get("", ""))
-        folders = [folder for folder in _upwards(top, path) if root.exists(f"{folder}/{name}")]
+        parts = path.rstrip("/").split("/")
+        upwards = (top + "/".join(parts[:count]) for count in range(len(parts), 0, -1))
+        folders = [folder for folder in upwards if root.exists(f"{folder}/{name}")]
         limits = [(size, each) for each in folders if (size := root.number(f"{each}/{name}")) and size < _NO_LIMIT]
         limit, tightest = min(limits, default=(None, None))
         return cls(root, next(iter(folders), None), tightest, limit, legacy)
@@ -56,11 +57,6 @@ class MemoryGroup:
     @property
     def _events(self) -> str:
         return f"{self.own}/{'memory.oom_control' if self.legacy else 'memory.events'}" if self.own else "/dev/null"
-
-
-def _upwards(top: str, path: str) -> Iterator[str]:
-    parts = path.rstrip("/").split("/")
-    return (top + "/".join(parts[:count]) for count in range(len(parts), 0, -1))
 
 
 def _kills(root: Root, path: str) -> int | None:

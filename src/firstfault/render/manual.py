@@ -5,6 +5,7 @@ import textwrap
 
 from firstfault import catalogue
 from firstfault.catalogue import Cause
+from firstfault.core.grouping import grouped
 from firstfault.render import words
 from firstfault.render.screen import Screen
 
@@ -68,13 +69,11 @@ def typeset(page: str, *, width: int) -> str:
 
 
 def _messages(cause: Cause) -> str:
-    by_source: dict[str, dict[str, None]] = {}
-    for signature in cause.signatures:
-        by_source.setdefault(signature.source, {})[signature.text.strip()] = None
+    by_source = grouped(cause.signatures, lambda signature: signature.source)
     # NUL keeps each message on one line while its list is wrapped.
     items = (
-        f"- {source}: " + ", ".join(_code(text).replace(" ", "\0") for text in texts)
-        for source, texts in by_source.items()
+        f"- {source}: " + ", ".join(dict.fromkeys(_code(one.text.strip()).replace(" ", "\0") for one in own))
+        for source, own in by_source.items()
     )
     wrapper = textwrap.TextWrapper(_COLUMNS, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     return "\n".join(map(wrapper.fill, items)).replace("\0", " ")

@@ -3,6 +3,10 @@
 from firstfault.catalogue.cause import Cause, Trait
 from firstfault.catalogue.signature import hint, sign
 
+_NAME_THE_INTERFACE = "Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes"
+_OPEN_THE_WAY = f"{_NAME_THE_INTERFACE}, and open the firewall between them."
+_NAME_A_REAL_ONE = f"{_NAME_THE_INTERFACE}, by a name that ip addr lists."
+
 CAUSE = Cause(
     title="network configuration",
     traits=Trait.WAITING | Trait.NETWORK | Trait.PROBED,
@@ -32,8 +36,7 @@ and address that each rank uses.""",
             "Network is unreachable",
             near=r"nccl|gloo|c10d|socket\.c|\bUCX\b|mpi|torch.distributed|rendezvous|TCPStore|btl_tcp",
             says="A rank has no route to another's address.",
-            remedy="Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes, and"
-            " open the firewall between them.",
+            remedy=_OPEN_THE_WAY,
         ),
         *sign(
             "PyTorch, c10d/socket.cpp",
@@ -76,8 +79,7 @@ and address that each rank uses.""",
             "No usable listening interface found",
             "Net : No interface found in the same subnet",
             says="NCCL found no network interface that fits its settings.",
-            remedy="Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes, by "
-            "a name that ip addr lists.",
+            remedy=_NAME_A_REAL_ONE,
         ),
         *sign(
             "NCCL, src/net.cc",
@@ -92,8 +94,7 @@ and address that each rank uses.""",
             pattern=r"Connect to \S+ (?:failed|returned).*(?:timed out|caused connection abort)",
             suspects="rank-died",
             says="NCCL could not connect to another rank's address.",
-            remedy="Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes, and"
-            " open the firewall between them.",
+            remedy=_OPEN_THE_WAY,
         ),
         *sign(
             "NCCL, src/misc/ibvwrap.cc",
@@ -110,16 +111,15 @@ and address that each rank uses.""",
             "Unable to find interface for",
             "ss1.ss_family == ss2.ss_family",
             says="Gloo found no usable address for its interface.",
-            remedy="Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes, by "
-            "a name that ip addr lists.",
+            remedy=_NAME_A_REAL_ONE,
         ),
         *sign(
             "Gloo, transport/tcp/pair.cc",
             "Connection refused",
             pattern=r"gloo.*connect.*\[?127\.",
             says="Gloo tried to reach another node at a loopback address.",
-            remedy="Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes.",
-        ),
+            remedy=f"{_NAME_THE_INTERFACE}.",
+        ).also("Gloo, transport/tcp/pair.cc", "remote=[127.", pattern=r"gloo.*(?:refused|timed out)"),
         *sign(
             "UCX, Open MPI and Horovod",
             "Destination is unreachable",
@@ -206,13 +206,6 @@ and address that each rank uses.""",
             "PyTorch, c10d/GlooDeviceFactory.cpp",
             "unsupported gloo device",
             says="Gloo found no usable network device.",
-        ),
-        *sign(
-            "Gloo, transport/tcp/pair.cc",
-            "remote=[127.",
-            pattern=r"gloo.*(?:refused|timed out)",
-            says="Gloo tried to reach another node at a loopback address.",
-            remedy="Set GLOO_SOCKET_IFNAME and NCCL_SOCKET_IFNAME to the interface that leads to the other nodes.",
         ),
         *sign(
             "NVSHMEM, transport/ibgda and ibrc",

@@ -6,13 +6,7 @@ from dataclasses import replace
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
 from firstfault.catalogue.gpu_exceptions import Meaning, meaning_of
-from firstfault.core.claim import (
-    Basis,
-    Claim,
-    Context,
-    Failure,
-    gap,
-)
+from firstfault.core.claim import Basis, Claim, Context, Failure, gap
 from firstfault.core.report import Evidence, Finding, Frame, Launch, ThreadStack, Version
 from firstfault.core.sites import user_frame
 from firstfault.core.times import timestamp

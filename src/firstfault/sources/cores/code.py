@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 
 from firstfault.core.files import read_lines
 from firstfault.core.frame import Frame
@@ -27,7 +28,7 @@ class Code:
             for _, section in image.sections([_CODE])
             if section.flags & _EXECUTABLE and section.address
         ]
-        self._found: dict[int, tuple[Elf, Function] | None] = {}
+        self._find = cache(self._search)
 
     def function_at(self, address: int) -> Function | None:
         """By its symbol."""
@@ -51,14 +52,12 @@ class Code:
                 return [_frame(line, _inlined_name(image, line) or name) for line in lines]
         return [Frame(NO_FILE, None, f"{name} + {address - function.start:#x}")]
 
-    def _find(self, address: int) -> tuple[Elf, Function] | None:
-        if address not in self._found:
-            self._found[address] = None
-            with suppress(Corrupt):
-                image = next((image for start, end, image in self._spans if start <= address < end), None)
-                if image and (function := image.functions_at([address]).get(address)):
-                    self._found[address] = image, function
-        return self._found[address]
+    def _search(self, address: int) -> tuple[Elf, Function] | None:
+        image = next((image for start, end, image in self._spans if start <= address < end), None)
+        with suppress(Corrupt):
+            if image and (function := image.functions_at([address]).get(address)):
+                return image, function
+        return None
 
 
 def _inlined_name(image: Elf, line: Line) -> str | None:

@@ -13,12 +13,17 @@ class GpuException:
 
     number: int
     """A `CUDBGException_t`."""
+    address: int | None = None
+    is_exact: bool = False
+    """Whether that is the faulting instruction, and not where the thread had got to when it was stopped."""
+    device: int | None = None
+    grid_id: int | None = None
+    callers: tuple[int, ...] = ()
+    """Return addresses, innermost first."""
     kernel: str | None = None
     """Demangled, and whole."""
     stack: tuple[Frame, ...] = ()
     """Innermost first. Without line information a frame's file is `<GPU code>`."""
-    is_exact: bool = False
-    """Whether that is the faulting instruction, and not where the thread had got to when it was stopped."""
     block_index: Triple = ()
     thread_index: Triple = ()
     threads: int = 0

@@ -7,13 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from struct import Struct
 
+from firstfault.core.grouping import grouped
 from firstfault.host.elf import Corrupt, Elf, Section
 from firstfault.sources.cores import tables
 from firstfault.sources.cores.code import Code
 from firstfault.sources.cores.facts import CoreDump, GpuException
 from firstfault.sources.cores.files import DRIVERS_NAME, contents
 from firstfault.sources.cores.salvage import salvage
-from firstfault.sources.cores.tables import Fault
 
 MOST_EXCEPTIONS = 8
 _MOST_CALLS = 64
@@ -21,6 +21,8 @@ _CUT_SHORT = "it is cut short"
 _WANTED = (*range(tables.IMAGE, tables.THREADS + 1), tables.METADATA, tables.STRINGS)
 
 Entry = tuple[int, ...]
+Grids = dict[tuple[int, int], Entry]
+"""By device and id."""
 
 
 def read_core_dump(path: str) -> CoreDump:
@@ -106,7 +108,7 @@ class _Tables:
             except Corrupt:
                 self._is_damaged = True
 
-    def _thread_faults(self) -> Iterator[Fault]:
+    def _thread_faults(self) -> Iterator[GpuException]:
         calls = {(section.link, section.info): section for section in self._sections[tables.CALL_STACK].values()}
         for index, section in self._sections[tables.THREADS].items():
             failed = [(place, each) for place, each in enumerate(self._entries(section, tables.THREAD)) if each[6]]
@@ -124,17 +126,17 @@ class _Tables:
             yield replace(
                 tables.thread_fault(thread[6], thread[0], error_at if is_known else None),
                 device=processors.info,
-                grid=grid,
+                grid_id=grid,
                 block_index=tuple(block_index),
                 thread_index=thread[3:6],
                 threads=len(failed),
                 callers=tuple(address for address, _ in sorted(returns, key=lambda call: call[1])),
             )
 
-    def _processor_faults(self) -> Iterator[Fault]:
+    def _processor_faults(self) -> Iterator[GpuException]:
         for section, (_, number, is_known, address) in self._all(tables.PROCESSORS, tables.PROCESSOR):
             if number:
-                yield Fault(number, address if is_known else None, bool(is_known), section.info)
+                yield GpuException(number, address if is_known else None, bool(is_known), section.info)
 
     def _gpu_name(self, device: int | None) -> str | None:
         names = [entry[0] for _, entry in self._all(tables.DEVICES, tables.DEVICE)]
@@ -143,35 +145,25 @@ class _Tables:
         return None
 
 
-def _exceptions(faults: list[Fault], code: Code, grids: dict[tuple[int, int], Entry]) -> tuple[GpuException, ...]:
+def _exceptions(faults: list[GpuException], code: Code, grids: Grids) -> tuple[GpuException, ...]:
     """One for each instruction. A processor repeats its threads' exception, and keeps it when they have exited."""
     placed = {(fault.device, fault.number) for fault in faults if fault.address is not None}
-    groups: dict[object, list[Fault]] = defaultdict(list)
-    for fault in faults:
-        if fault.address is not None or (fault.device, fault.number) not in placed:
-            groups[fault.device, fault.number, fault.address].append(fault)
+    telling = (fault for fault in faults if fault.address is not None or (fault.device, fault.number) not in placed)
+    groups = grouped(telling, lambda fault: (fault.device, fault.number, fault.address))
     ordered = sorted(groups.values(), key=lambda group: (not group[0].is_exact, -len(group)))
     return tuple(_exception(group, code, grids) for group in ordered[:MOST_EXCEPTIONS])
 
 
-def _exception(group: list[Fault], code: Code, grids: dict[tuple[int, int], Entry]) -> GpuException:
+def _exception(group: list[GpuException], code: Code, grids: Grids) -> GpuException:
     fault = min(group, key=lambda each: (not each.thread_index, each.block_index[::-1], each.thread_index[::-1]))
     addresses = [] if fault.address is None else [fault.address, *(address - 1 for address in fault.callers)]
-    grid = grids.get((fault.device or 0, fault.grid)) if fault.grid is not None else None
+    grid = grids.get((fault.device or 0, fault.grid_id)) if fault.grid_id is not None else None
     kernel = (grid and code.kernel_at(grid[1])) or next(filter(None, map(code.kernel_at, reversed(addresses))), None)
     if grid is None and kernel:
         alike = [
             each for (device, _), each in grids.items() if device == fault.device and code.kernel_at(each[1]) == kernel
         ]
         grid = alike[0] if len(alike) == 1 else None
-    return GpuException(
-        fault.number,
-        kernel,
-        tuple(frame for address in addresses for frame in code.frames_at(address)),
-        fault.is_exact,
-        fault.block_index,
-        fault.thread_index,
-        sum(each.threads for each in group),
-        grid[2:5] if grid else (),
-        grid[5:8] if grid else (),
-    )
+    stack = tuple(frame for address in addresses for frame in code.frames_at(address))
+    named = replace(fault, kernel=kernel, stack=stack, threads=sum(each.threads for each in group))
+    return replace(named, grid=grid[2:5], block=grid[5:8]) if grid else named

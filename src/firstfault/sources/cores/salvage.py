@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from firstfault.host.elf import MAGIC, SECTION, Corrupt, Elf
 from firstfault.sources.cores import tables
 from firstfault.sources.cores.code import Code
-from firstfault.sources.cores.tables import Fault
+from firstfault.sources.cores.facts import GpuException
 
 _CUDA = 190
 _NO_BYTES = 8
@@ -20,7 +21,7 @@ _ENTRY_SIZES = (48, 40, 24)
 _NUMBER_AT = 32
 
 
-def salvage(dump: Elf) -> tuple[Code, list[Fault]]:
+def salvage(dump: Elf) -> tuple[Code, list[GpuException]]:
     """Images are known by their headers, and the processors' table by its ids, which count up."""
     images, end = _images(dump)
     code = Code(images)
@@ -48,7 +49,7 @@ def _images(dump: Elf) -> tuple[list[Elf], int]:
     return images, end
 
 
-def _processor_faults(data: bytes) -> Iterator[Fault]:
+def _processor_faults(data: bytes) -> Iterator[GpuException]:
     for size in _ENTRY_SIZES:
         first = b"".join(
             rb"\x%02x\0{7}.\0{3}[\0\1]\0{3}.{%d}" % (each, size - 16) for each in range(1, _FEWEST_PROCESSORS)
@@ -60,10 +61,10 @@ def _processor_faults(data: bytes) -> Iterator[Fault]:
                 if identity != wanted or number >= _EXCEPTIONS or is_known > 1:
                     break
                 if number:
-                    yield Fault(number, address if is_known else None, bool(is_known))
+                    yield GpuException(number, address if is_known else None, bool(is_known))
 
 
-def _thread_with(number: int, data: bytes, code: Code) -> Fault | None:
+def _thread_with(number: int, data: bytes, code: Code) -> GpuException | None:
     """A thread's entry has its address and also its offset in the function, and those must agree."""
     for tries, found in enumerate(
         re.finditer(rb"[\0-\x1f]\0{3}(?:..\0\0){3}(?=\x%02x\0{3})" % number, data, re.DOTALL)
@@ -74,7 +75,5 @@ def _thread_with(number: int, data: bytes, code: Code) -> Fault | None:
         address, offset, _, *index, _, _ = tables.THREAD.unpack_from(data, at)
         function = code.function_at(address) if 0 < offset < 1 << 28 < address else None
         if function and address - offset == function.start:
-            fault = tables.thread_fault(number, address, None)
-            fault.thread_index = tuple(index)
-            return fault
+            return replace(tables.thread_fault(number, address, None), thread_index=tuple(index))
     return None

@@ -1,7 +1,8 @@
 """The entries of a dump's tables. Each release of the driver may add fields at the end of one."""
 
-from dataclasses import dataclass
 from struct import Struct
+
+from firstfault.sources.cores.facts import GpuException
 
 IMAGE, CALL_STACK, DEVICES, CONTEXTS, PROCESSORS, GRIDS, BLOCKS, WARPS, THREADS = range(0x80000007, 0x80000010)
 METADATA = 0x80000016
@@ -29,24 +30,8 @@ META = Struct("<8xII12xI")
 ASSERTION = 12
 
 
-@dataclass
-class Fault:
-    """An exception as the tables give it."""
-
-    number: int
-    address: int | None
-    is_exact: bool
-    device: int | None = None
-    grid: int | None = None
-    block_index: tuple[int, ...] = ()
-    thread_index: tuple[int, ...] = ()
-    threads: int = 0
-    callers: tuple[int, ...] = ()
-    """Return addresses, innermost first."""
-
-
-def thread_fault(number: int, stopped_at: int, error_at: int | None) -> Fault:
+def thread_fault(number: int, stopped_at: int, error_at: int | None) -> GpuException:
     """A failed assertion stops its thread just after the call. After any other error a thread runs on a little."""
     if error_at is not None:
-        return Fault(number, error_at, True)
-    return Fault(number, stopped_at - (number == ASSERTION), number == ASSERTION)
+        return GpuException(number, error_at, True)
+    return GpuException(number, stopped_at - (number == ASSERTION), number == ASSERTION)

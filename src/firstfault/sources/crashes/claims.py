@@ -8,14 +8,7 @@ from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait
-from firstfault.core.claim import (
-    CARRIED_ON,
-    Basis,
-    Claim,
-    Concern,
-    Death,
-    Failure,
-)
+from firstfault.core.claim import CARRIED_ON, Basis, Claim, Concern, Death, Failure
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Attempt, Evidence, Finding
 from firstfault.core.run import Run

@@ -6,15 +6,7 @@ from dataclasses import dataclass, replace
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
 from firstfault.catalogue.xids import xid
-from firstfault.core.claim import (
-    Addition,
-    Basis,
-    Claim,
-    Concern,
-    Detail,
-    Failure,
-    Followup,
-)
+from firstfault.core.claim import Addition, Basis, Claim, Concern, Detail, Failure, Followup
 from firstfault.core.report import Confidence, Evidence, Finding
 from firstfault.core.times import seconds_of, timestamp
 from firstfault.core.wording import counted

@@ -10,13 +10,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from firstfault import catalogue
-from firstfault.core.claim import (
-    Addition,
-    Basis,
-    Claim,
-    Context,
-    Detail,
-)
+from firstfault.core.claim import Addition, Basis, Claim, Context, Detail
 from firstfault.core.report import Evidence, Finding, Version
 from firstfault.core.run import Run
 from firstfault.host.system import size_of
