@@ -48,8 +48,9 @@ def test_progress_climbs_to_the_files_size(tmp_path, name):
     path, calls = tmp_path / name, []
     np.save(path, np.arange(300)) if name == "a.npy" else write_table(path, pa.table({"ids": range(300)}))
     check_data(path, progress=lambda *call: calls.append(call))
-    assert calls == sorted(calls)
-    assert calls[-1] == (pytest.approx(path.stat().st_size, rel=0.1), path.stat().st_size)
+    counts, totals = zip(*calls, strict=True)
+    assert min(counts) >= 0
+    assert (sum(counts), set(totals)) == (pytest.approx(path.stat().st_size, rel=0.1), {path.stat().st_size})
 
 
 @pytest.mark.parametrize(("terminal", "delay", "shown"), [(True, 0, True), (True, 60, False), (False, 0, False)])

@@ -33,7 +33,7 @@ def check_data(
     skip_bytes: int = 0,
     delimiter: str | None = None,
     cells: str | None = None,
-    progress: Progress | None = None,
+    progress: Progress = lambda *_: None,
 ) -> Report:
     """Check files, or folders of them. Each option takes what the `check-data` flag of its name takes.
 

@@ -55,7 +55,7 @@ def _parse_slot(entry: str) -> Slot:
     if name in ("bf16", "bfloat16") and match["order"] != ">":
         element = BFLOAT16
     elif name in _TYPES:
-        element = Element.of(np.dtype((match["order"] or "<") + _TYPES[name]))
+        element = Element.of((match["order"] or "<") + _TYPES[name])
     else:
         raise FirstfaultError(f"--layout: {entry!r} has an unknown type; sizes are in bytes: {', '.join(_CODES)}, bf16")
-    return Slot.of(match["name"], element, (count,) if count > 1 else ())
+    return Slot(match["name"], element, (count,) if count > 1 else ())

@@ -6,7 +6,6 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,34 +53,23 @@ class Positions(NamedTuple):
     ids: Size | None = None
 
 
-@dataclass(frozen=True)
 class ModelConfig:
     """Each size is None where the file does not settle it."""
 
-    path: str
-    keys: dict[str, object]
-
-    def __post_init__(self) -> None:
+    def __init__(self, path: str, keys: dict[str, object]) -> None:
         for key in _SIZES:
-            if self.keys.get(key) is not None and type(self.keys[key]) is not int:
-                raise FirstfaultError(
-                    f"{self.path}: {key} is {json.dumps(self.keys[key])[:40]}, but must be an integer"
-                )
+            if keys.get(key) is not None and type(keys[key]) is not int:
+                raise FirstfaultError(f"{path}: {key} is {json.dumps(keys[key])[:40]}, but must be an integer")
+        self.path, self.keys = path, keys
+        self.head = str(heads[0]) if isinstance(heads := keys.get("architectures"), list) and heads else ""
+        self.predicts_tokens = not self.head or bool(_PREDICTS_TOKENS.search(self.head))
+        name = keys.get("model_type") or re.split("For[A-Z]|LMHead|MTModel|Model", self.head)[0]
+        self.family = re.sub("text_model$|[-_]", "", str(name).lower())
 
     def part(self, *names: str) -> ModelConfig:
         """The first of these nested models that there is, over the settings of the whole."""
         inner = next((part for name in names if isinstance(part := self.keys.get(name), dict)), {})
-        return replace(self, keys=self.keys | inner | {"architectures": self.keys.get("architectures")})
-
-    @property
-    def head(self) -> str:
-        names = self.keys.get("architectures")
-        return str(names[0]) if isinstance(names, list) and names else ""
-
-    @property
-    def family(self) -> str:
-        name = self.keys.get("model_type") or re.split("For[A-Z]|LMHead|MTModel|Model", self.head)[0]
-        return re.sub("text_model$|[-_]", "", str(name).lower())
+        return ModelConfig(self.path, self.keys | inner | {"architectures": self.keys.get("architectures")})
 
     def size(self, *keys: str) -> Size | None:
         """From the first of these keys that has one."""
@@ -121,16 +109,11 @@ class ModelConfig:
         if _TABLE_AFTER_PADDING.fullmatch(self.family):
             padding = self.keys.get("pad_token_id", 0 if self.family in ("lilt", "markuplm") else 1)
             skipped = 2 if self.family == "mpnet" else padding + 1 if type(padding) is int else 0
-            return Positions(
-                Size(size.number - skipped, f"{size.origin} (less the {skipped} that it skips)"), True, size
-            )
+            longest = Size(size.number - skipped, f"{size.origin} (less the {skipped} that it skips)")
+            return Positions(longest, True, size)
         if _PLAIN_TABLE.fullmatch(self.family):
             return Positions(size, True, size)
         return Positions(size, True) if _SHIFTED_TABLE.fullmatch(self.family) else None
-
-    @property
-    def predicts_tokens(self) -> bool:
-        return not self.head or bool(_PREDICTS_TOKENS.search(self.head))
 
     def classes(self) -> Size | None:
         if "Classification" not in self.head and "SemanticSegmentation" not in self.head:

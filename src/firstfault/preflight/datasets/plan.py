@@ -3,25 +3,23 @@
 import difflib
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.grouping import grouped
-from firstfault.core.report import Number
 from firstfault.core.wording import counted, listed
 from firstfault.preflight.datasets.pieces import Field, Source
 from firstfault.preflight.datasets.rules import Option, Rule, folded
 
 
-@dataclass(frozen=True)
 class Bounds:
     """All that is asked of one column."""
 
-    limit: int | None = None
-    ignored: tuple[Number, ...] = ()
-    max_length: int | None = None
-    limit_rule: Rule | None = None
-    length_rule: Rule | None = None
+    def __init__(self, limit_rule: Rule | None, length_rule: Rule | None, ignore_rules: Iterable[Rule]) -> None:
+        self.limit_rule, self.length_rule = limit_rule, length_rule
+        self.limit = int(limit_rule.values[0]) if limit_rule else None
+        self.max_length = int(length_rule.values[0]) if length_rule else None
+        self.ignored = [value for rule in ignore_rules for value in rule.values]
 
 
 def is_label(name: str) -> bool:
@@ -69,13 +67,7 @@ class Plan:
     def bounds(self, field: Field) -> Bounds:
         if field not in self._bounds:
             limit, length = (self._strongest(option, field) for option in ("limit", "max-length"))
-            self._bounds[field] = Bounds(
-                limit=int(limit.values[0]) if limit else None,
-                ignored=tuple(value for rule in self._holding("ignore", field) for value in rule.values),
-                max_length=int(length.values[0]) if length else None,
-                limit_rule=limit,
-                length_rule=length,
-            )
+            self._bounds[field] = Bounds(limit, length, self._holding("ignore", field))
         return self._bounds[field]
 
     def verify(self, seen: Iterable[Field] = (), *, final: bool) -> None:
@@ -96,14 +88,12 @@ class Plan:
         """Each file that lacks a column which a limit checks in other files, or has it with no numbers in it."""
         shared = [field for source in self._sources if not source.lone for field in source.fields]
         limited = {folded(field.name): field.name for field in shared if self.is_limited(field)}
-        return [
-            (source, limited[name])
-            for source in self._sources
-            if source.fields and not source.lone and not source.open_ended
-            for name in sorted(
-                limited.keys() - {folded(field.name) for field in source.fields if field.kind != "other"}
-            )
-        ]
+        gaps = []
+        for source in self._sources:
+            if source.fields and not source.lone and not source.open_ended:
+                numeric = {folded(field.name) for field in source.fields if field.kind != "other"}
+                gaps += [(source, limited[name]) for name in sorted(limited.keys() - numeric)]
+        return gaps
 
     def is_limited(self, field: Field) -> bool:
         return self.splits(field) or self.bounds(field).limit is not None

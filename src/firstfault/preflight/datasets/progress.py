@@ -9,10 +9,10 @@ from firstfault.preflight.datasets.scan import Progress
 
 
 @contextmanager
-def terminal_progress(delay: float = 1.0) -> Iterator[Progress | None]:
+def terminal_progress(delay: float = 1.0) -> Iterator[Progress]:
     """A bar on stderr, if that is a terminal, from `delay` seconds on. It leaves nothing behind."""
     if sys.stderr is None or not sys.stderr.isatty():
-        yield None
+        yield lambda *_: None
         return
     from rich import console, progress
 
@@ -22,8 +22,8 @@ def terminal_progress(delay: float = 1.0) -> Iterator[Progress | None]:
     )
     task, due = bar.add_task(""), time.monotonic() + delay
 
-    def update(done: int, total: int) -> None:
-        bar.update(task, completed=done, total=total)
+    def update(count: int, total: int) -> None:
+        bar.update(task, advance=count, total=total)
         if time.monotonic() >= due:
             bar.live.start(refresh=True)
 

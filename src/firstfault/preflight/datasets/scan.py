@@ -15,7 +15,7 @@ from firstfault.preflight.datasets.plan import Plan
 from firstfault.preflight.datasets.tally import Tally
 
 Progress = Callable[[int, int], None]
-"""Told the bytes done and the bytes in all. It may be called from any thread, but by one at a time."""
+"""Told how many more bytes are done, and how many there are in all. Several threads may call it at once."""
 
 
 @dataclass
@@ -36,8 +36,8 @@ class Totals:
             self.tally(tally.column, plan).merge(tally)
 
 
-def scan(sources: Sequence[Source], plan: Plan, progress: Progress | None) -> Totals:
-    totals, stop, advance = Totals(), threading.Event(), _meter(sources, progress)
+def scan(sources: Sequence[Source], plan: Plan, progress: Progress) -> Totals:
+    totals, stop, size = Totals(), threading.Event(), sum(source.size for source in sources)
     # Parsing text holds the interpreter's lock, so more threads would only use more memory.
     workers = 1 if any(source.text for source in sources) else WORKERS
     pending: deque[Future[Totals]] = deque()
@@ -48,7 +48,7 @@ def scan(sources: Sequence[Source], plan: Plan, progress: Progress | None) -> To
             try:
                 while not stop.is_set() and (piece := next(pieces, None)) is not None:
                     if isinstance(piece, int):
-                        advance(piece)
+                        progress(piece, size)
                     elif isinstance(piece, Flaw):
                         found.flaws.append((file, piece))
                     else:
@@ -70,16 +70,3 @@ def scan(sources: Sequence[Source], plan: Plan, progress: Progress | None) -> To
         finally:
             stop.set()
     return totals
-
-
-def _meter(sources: Sequence[Source], progress: Progress | None) -> Callable[[int], None]:
-    done, total, lock = 0, sum(source.size for source in sources), threading.Lock()
-
-    def advance(count: int) -> None:
-        nonlocal done
-        if progress:
-            with lock:
-                done += count
-                progress(min(done, total), total)
-
-    return advance

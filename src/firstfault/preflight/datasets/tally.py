@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -33,10 +33,6 @@ class Hit:
     @property
     def order(self) -> tuple[int, tuple[int, ...]]:
         return self.file, self.place.position
-
-    def merged(self, other: Hit) -> Hit:
-        first = min(self, other, key=lambda hit: hit.order)
-        return Hit(first.file, first.place, first.value, self.count + other.count, self.files | other.files)
 
 
 @dataclass
@@ -78,8 +74,8 @@ class Tally:
         dtypes = self.dtypes - {"integer"} if "float" in self.dtypes else self.dtypes
         return "/".join(sorted(dtypes)) or self.column.dtype
 
-    def total(self, *troubles: Trouble) -> int:
-        return sum(self.hits[trouble].count for trouble in troubles if trouble in self.hits)
+    def total(self, trouble: Trouble) -> int:
+        return self.hits[trouble].count if trouble in self.hits else 0
 
     def _add_values(self, piece: Values, file: int) -> None:
         if not piece.array.size:
@@ -117,7 +113,7 @@ class Tally:
     def _examine_floats(self, piece: Values, file: int) -> None:
         with np.errstate(invalid="ignore"):  # Widening a signalling NaN raises the flag.
             array = piece.array.astype(np.float64)
-        kept, finite = _none_of(array, list(self.bounds.ignored)), np.isfinite(array)
+        kept, finite = _none_of(array, self.bounds.ignored), np.isfinite(array)
         self._mark("not-finite", piece, file, kept & ~finite)
         kept &= finite
         self._examine(piece, file, array, kept)
@@ -158,7 +154,10 @@ class Tally:
         self._keep(trouble, Hit(file, place, value, count, frozenset([file])))
 
     def _keep(self, trouble: Trouble, hit: Hit) -> None:
-        self.hits[trouble] = self.hits[trouble].merged(hit) if trouble in self.hits else hit
+        if known := self.hits.get(trouble):
+            first = min(known, hit, key=lambda each: each.order)
+            hit = replace(first, count=known.count + hit.count, files=known.files | hit.files)
+        self.hits[trouble] = hit
 
     def _widen(self, low: Number, high: Number) -> None:
         self.minimum = low if self.minimum is None else min(self.minimum, low)

@@ -32,7 +32,7 @@ def _leaves(name: str, kind: Any) -> Iterator[Field]:
     if isinstance(kind, pa.BaseExtensionType):
         yield from _leaves(name, kind.storage_type)
     elif pa.types.is_map(kind):
-        yield from _leaves(name, _entries(kind))
+        yield from _leaves(name, pa.struct({"key": kind.key_type, "value": kind.item_type}))
     elif pa.types.is_struct(kind):
         for member in kind:
             yield from _leaves(f"{name}.{member.name}", member.type)
@@ -80,10 +80,6 @@ def as_numbers(cells: Any, may_mislead: Callable[[float, Callable[[], Sequence[s
             if kind == pa.int64() or not may_mislead(pc.max(pc.abs(numbers)).as_py() or 0, texts.drop_null().to_pylist):
                 return numbers
     return None
-
-
-def _entries(kind: Any) -> Any:
-    return pa.struct([pa.field("key", kind.key_type, nullable=False), pa.field("value", kind.item_type)])
 
 
 def _walk(node: Leaf) -> Iterator[Leaf]:

@@ -14,7 +14,6 @@ from firstfault.preflight.datasets.rules import folded
 
 Row = list[str]
 
-_DELIMITERS = ("\t", ";", "|", ",")
 _NO_DELIMITER = "\x1f"
 _SAMPLE = 1 << 16
 _ROWS = 200
@@ -61,32 +60,21 @@ def detect(start: str, delimiter: str | None, names: Iterable[str]) -> Dialect:
     lines, hints = [line + "\n" for line in start.split("\n")], {folded(name) for name in names}
     if delimiter is not None:
         return max((_fitted(Dialect(delimiter, quoted), lines, hints) for quoted in (True, False)), key=_merit)
-    present = [mark for mark in _DELIMITERS if any(mark in line for line in lines)]
-    tried = [_fitted(Dialect(mark, quoted), lines, hints) for mark in present for quoted in _quotings(mark)]
-    single = _fitted(Dialect(_NO_DELIMITER), lines, hints)
+    # Many tab-separated files treat a quotation mark as any other character.
+    guesses = [Dialect("\t"), Dialect("\t", quoted=False), Dialect(";"), Dialect("|"), Dialect(",")]
+    tried = [_fitted(guess, lines, hints) for guess in guesses if guess.delimiter in start]
+    single, spaced = (_fitted(Dialect(mark), lines, hints) for mark in (_NO_DELIMITER, " "))
     # Under a lone name, cells such as `1|2|3` are lists, and not a table that has a title and no header.
-    tables = [one for one in tried if one.width > 1 and (one.header or not single.header or not _is_name(single))]
-    spaced = _fitted(Dialect(" "), lines, hints)
-    if spaced.header and spaced.width > 1 and spaced.fit > 0.9 and not (single.header and _is_hinted(single, hints)):
+    is_lone_name = single.header and not any(guess.delimiter in single.names[0] for guess in guesses)
+    tables = [one for one in tried if one.width > 1 and (one.header or not is_lone_name)]
+    is_named = single.header and any(folded(name) in hints for name in single.names)
+    if spaced.header and spaced.width > 1 and spaced.fit > 0.9 and not is_named:
         tables.append(spaced)
     return max(tables, key=_merit, default=single)
 
 
-def _quotings(delimiter: str) -> tuple[bool, ...]:
-    """Many tab-separated files treat a quotation mark as any other character."""
-    return (True, False) if delimiter == "\t" else (True,)
-
-
 def _merit(dialect: Dialect) -> tuple[bool, float]:
     return dialect.header is not None and dialect.fit > 0.5, dialect.fit
-
-
-def _is_name(single: Dialect) -> bool:
-    return not any(mark in single.names[0] for mark in _DELIMITERS)
-
-
-def _is_hinted(dialect: Dialect, hints: set[str]) -> bool:
-    return any(folded(name) in hints for name in dialect.names)
 
 
 def _fitted(dialect: Dialect, lines: Sequence[str], hints: set[str]) -> Dialect:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from firstfault.preflight.datasets.pieces import Array, Field, Kind, kind_of
+from firstfault.preflight.datasets.pieces import Array, Kind, kind_of
 
 
 @dataclass(frozen=True)
@@ -22,15 +22,13 @@ class Element:
     decode: Callable[[Array], Array]
 
     @staticmethod
-    def of(dtype: np.dtype[Any]) -> Element:
+    def of(stored: str | np.dtype[Any]) -> Element:
+        dtype = np.dtype(stored)
         return Element("text" if dtype.kind in "SU" else dtype.name, kind_of(dtype), dtype, _native)
 
     @property
     def size(self) -> int:
         return self.stored.itemsize
-
-    def field(self, name: str, row_shape: tuple[int, ...]) -> Field:
-        return Field(name, self.kind, self.name, row_shape[0] if len(row_shape) == 1 else None)
 
 
 def _native(array: Array) -> Array:

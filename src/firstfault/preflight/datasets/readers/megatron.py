@@ -42,7 +42,7 @@ def open_megatron(prefix: str) -> Source:
         raise FirstfaultError(
             f"{index} has version {version} and token type {code}; only version 1, types 1 to 8, is known"
         )
-    token, data = Record.packed(Slot.of("tokens", Element.of(np.dtype(_TYPES[code])))), Extent.of_file(path)
+    token, data = Record.packed(Slot("tokens", Element.of(_TYPES[code]))), Extent.of_file(path)
     return Source(path, data.size, token.fields, partial(_parts, index, count, token, data), packed=True)
 
 

@@ -113,4 +113,4 @@ def _slots(dtype: Any, prefix: str, offset: int) -> Iterator[Slot]:
         if member.names:
             yield from _slots(member, f"{prefix}{name}.", offset + start)
         else:
-            yield Slot.of(prefix + name, Element.of(member.base), member.shape, offset + start)
+            yield Slot(prefix + name, Element.of(member.base), member.shape, offset + start)

@@ -1,10 +1,9 @@
 """Raw binary files, which only `--layout` describes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import chain
-
-import numpy as np
 
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.wording import counted
@@ -12,13 +11,14 @@ from firstfault.preflight.datasets.pieces import Flaw, Part, Source, Values
 from firstfault.preflight.datasets.plan import Plan, is_id
 from firstfault.preflight.datasets.readers.elements import Element
 from firstfault.preflight.datasets.readers.extents import Extent
-from firstfault.preflight.datasets.readers.records import Record, Slot
+from firstfault.preflight.datasets.readers.records import Record
 from firstfault.preflight.datasets.tally import Tally
 
 _SAMPLE = 1 << 20
 _ONE_HOT = (
     "If the file is one-hot, convert it to the multi-hot form that the job reads, or have the job read one-hot.",
 )
+_SAME_TYPE = ("Check that the writer and the job use the same integer type for ids.",)
 _OTHER = (
     "Compare the layout with the code that wrote the file: the order, types and counts of its fields, "
     "and any header (--skip-bytes).",
@@ -46,58 +46,40 @@ def _misfit(extent: Extent, record: Record, plan: Plan) -> Flaw | None:
         f"does not fit the layout: its {extent.size:,} bytes are {counted(whole, 'record')} of {record.size:,} bytes "
         f"with {rest:,} left over"
     )
-    fitting = [(other, how) for other, how in _alternatives(record) if extent.size % other.size == 0]
-    if not fitting:
+    tried = [(_obeys_limits(extent, other, plan), how, advice) for other, how, advice in _alternatives(record, extent)]
+    if not tried:
         return Flaw(summary, _OTHER)
-    verdicts = [_obeys_limits(extent, other, plan) for other, _ in fitting]
-    best = verdicts.index(True) if True in verdicts else 0
-    (other, how), verdict = fitting[best], verdicts[best]
-    summary += f". The size would fit {_as(extent, other, how)}"
-    if verdict is None:
-        return Flaw(summary, _advice(how) + _OTHER)
-    if verdict:
-        return Flaw(f"{summary}, and read that way its first records are within the limits", _advice(how))
+    obeys, how, advice = max(tried, key=lambda each: bool(each[0]))
+    summary += f". The size would fit {how}"
+    if obeys is None:
+        return Flaw(summary, advice + _OTHER)
+    if obeys:
+        return Flaw(f"{summary}, and read that way its first records are within the limits", advice)
     return Flaw(f"{summary}, but read that way its first records break the limits", _OTHER)
 
 
 def _lucky_fit(extent: Extent, record: Record, plan: Plan) -> Flaw | None:
     """A size can fit the wrong layout by chance: one one-hot Criteo file in 57 fits the multi-hot record."""
-    if _obeys_limits(extent, record, plan) is not False:
-        return None
-    for other, how in _alternatives(record):
-        if "one id" in how and extent.size % other.size == 0 and _obeys_limits(extent, other, plan):
-            summary = (
-                f"fits the layout's size, but its first records break the limits. They are all within them "
-                f"{_as(extent, other, how)}"
-            )
-            return Flaw(summary, _advice(how), proven=False)
+    if _obeys_limits(extent, record, plan) is False:
+        for other, how, advice in _alternatives(record, extent):
+            if advice is _ONE_HOT and _obeys_limits(extent, other, plan):
+                summary = "fits the layout's size, but its first records break the limits. They are all within them"
+                return Flaw(f"{summary} {how}", advice, proven=False)
     return None
 
 
-def _as(extent: Extent, record: Record, how: str) -> str:
-    return f"{how} ({counted(extent.size // record.size, 'record')} of {record.size:,} bytes)"
-
-
-def _advice(how: str) -> tuple[str, ...]:
-    return _ONE_HOT if "one id" in how else ("Check that the writer and the job use the same integer type for ids.",)
-
-
-def _alternatives(record: Record) -> Iterator[tuple[Record, str]]:
-    """The usual ways in which a writer and a reader disagree."""
+def _alternatives(record: Record, extent: Extent) -> Iterator[tuple[Record, str, tuple[str, ...]]]:
+    """Of the usual ways in which a writer and a reader disagree, those that fit: each in words, and with advice."""
     ids = [slot for slot in record.slots if is_id(slot.field)]
-
-    def with_ids(change: Callable[[Slot], Slot]) -> Record:
-        return Record.packed(*(change(slot) if slot in ids else slot for slot in record.slots))
-
-    if any(slot.shape for slot in ids):
-        yield with_ids(lambda slot: Slot.of(slot.field.name, slot.element)), "with one id per column"
-    if len(sizes := {slot.element.size for slot in ids}) == 1:
-        for size in {8: (4,), 4: (8, 2)}.get(sizes.pop(), ()):
-            yield with_ids(partial(_resized, size)), f"with {size}-byte ids"
-
-
-def _resized(size: int, slot: Slot) -> Slot:
-    return Slot.of(slot.field.name, Element.of(np.dtype(f"{slot.element.stored.str[:2]}{size}")), slot.shape)
+    ways = [("one id per column", _ONE_HOT, {slot: replace(slot, shape=()) for slot in ids})]
+    if len(widths := {slot.element.size for slot in ids}) == 1:
+        for width in {8: (4,), 4: (8, 2)}.get(widths.pop(), ()):
+            resized = {slot: replace(slot, element=Element.of(f"{slot.element.stored.str[:2]}{width}")) for slot in ids}
+            ways.append((f"{width}-byte ids", _SAME_TYPE, resized))
+    for how, advice, changed in ways:
+        other = Record.packed(*(changed.get(slot, slot) for slot in record.slots))
+        if other.size != record.size and extent.size % other.size == 0:
+            yield other, f"with {how} ({counted(extent.size // other.size, 'record')} of {other.size:,} bytes)", advice
 
 
 def _obeys_limits(extent: Extent, record: Record, plan: Plan) -> bool | None:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import accumulate, groupby
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,17 +19,18 @@ LARGEST_RECORD = 16 << 20
 _FOLD = 4096
 
 
-class Slot(NamedTuple):
+@dataclass(frozen=True)
+class Slot:
     """One field of a record."""
 
-    field: Field
+    name: str
     element: Element
     shape: tuple[int, ...] = ()
     offset: int = 0
 
-    @classmethod
-    def of(cls, name: str, element: Element, shape: tuple[int, ...] = (), offset: int = 0) -> Slot:
-        return cls(element.field(name, shape), element, shape, offset)
+    @cached_property
+    def field(self) -> Field:
+        return Field(self.name, self.element.kind, self.element.name, self.shape[0] if len(self.shape) == 1 else None)
 
     @property
     def width(self) -> int:
@@ -41,8 +41,8 @@ class Slot(NamedTuple):
         return self.width * self.element.size
 
     def split(self) -> list[Slot]:
-        starts = range(self.offset, self.offset + self.size, self.element.size)
-        return [Slot(part, self.element, (), start) for part, start in zip(self.field.split(), starts, strict=True)]
+        parts = enumerate(self.field.split())
+        return [Slot(part.name, self.element, (), self.offset + index * self.element.size) for index, part in parts]
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Record:
     def packed(cls, *slots: Slot) -> Record:
         """With no padding."""
         *offsets, size = accumulate((slot.size for slot in slots), initial=0)
-        return cls([slot._replace(offset=at) for slot, at in zip(slots, offsets, strict=True)], size)
+        return cls([replace(slot, offset=at) for slot, at in zip(slots, offsets, strict=True)], size)
 
     @property
     def fields(self) -> list[Field]:

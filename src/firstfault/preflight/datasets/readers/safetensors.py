@@ -7,8 +7,6 @@ import json
 import math
 from typing import TypedDict
 
-import numpy as np
-
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.wording import listed, reason
 from firstfault.preflight.datasets.pieces import Field, Flaw, Source
@@ -18,12 +16,12 @@ from firstfault.preflight.datasets.readers.tensors import archive, tensor
 
 LARGEST_HEADER = 100_000_000
 _ELEMENTS = {
-    "BOOL": Element.of(np.dtype(bool)),
+    "BOOL": Element.of("?"),
     "BF16": BFLOAT16,
     "F8_E4M3": FLOAT8_E4M3,
     "F8_E5M2": FLOAT8_E5M2,
-    **{f"F{8 * size}": Element.of(np.dtype(f"<f{size}")) for size in (2, 4, 8)},
-    **{f"{kind.upper()}{8 * size}": Element.of(np.dtype(f"<{kind}{size}")) for kind in "iu" for size in (1, 2, 4, 8)},
+    **{f"F{8 * size}": Element.of(f"<f{size}") for size in (2, 4, 8)},
+    **{f"{kind.upper()}{8 * size}": Element.of(f"<{kind}{size}") for kind in "iu" for size in (1, 2, 4, 8)},
 }
 
 
@@ -45,10 +43,8 @@ def open_safetensors(path: str, size: int) -> Source:
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
             raise FirstfaultError(f"{path} has a damaged safetensors header: {reason(error)}") from None
     unknown = [f"{field.name} ({field.dtype})" for each in tensors for field in each.fields if field.kind == "other"]
-    flaws = (
-        [Flaw(f"has tensors of types that were not checked: {listed(unknown, 5)}", harmless=True)] if unknown else []
-    )
-    return archive(path, size, tensors, flaws)
+    flaw = Flaw(f"has tensors of types that were not checked: {listed(unknown, 5)}", harmless=True)
+    return archive(path, size, tensors, [flaw] if unknown else [])
 
 
 def _tensor(name: str, entry: _Entry, data: Extent) -> Source:

@@ -20,23 +20,23 @@ _LONGEST_ROW = 1 << 21
 
 def tensor(name: str, element: Element, shape: Shape, extent: Extent, *, fortran: bool = False) -> Source:
     """One column, whose rows are the first axis. The extent is shorter than the shape needs in a file cut short."""
-    field = element.field(name, shape[1:])
+    row = Slot(name, element, shape[1:])
+    field = row.field
     has_label_rows = 0 < (field.width or 0) <= _LONGEST_ROW and has_token_labels(name)
 
     def parts(plan: Plan) -> Iterator[Part]:
         if not extent.size or not plan.wants(field):
             yield [extent.size]
         elif not fortran and (plan.splits(field) or has_label_rows):
-            yield from Record.packed(Slot(field, element, shape[1:])).parts(extent, plan)
+            yield from Record.packed(row).parts(extent, plan)
         elif plan.splits(field):
             size = shape[0] * element.size
-            for index, column in enumerate(field.split()):
-                yield from Record.packed(Slot(column, element)).parts(extent.part(index * size, size), plan)
+            for index, column in enumerate(row.split()):
+                yield from Record.packed(column).parts(extent.part(index * size, size), plan)
         else:
             if len(shape) > 1:
-                yield [
-                    Lengths(field, np.array(shape[-1:]), partial(_place, shape[:-1], False, 0), math.prod(shape[:-1]))
-                ]
+                place = partial(_place, shape[:-1], False, 0)
+                yield [Lengths(field, np.array(shape[-1:]), place, math.prod(shape[:-1]))]
             yield from map(read, extent.spans(element.size))
 
     def read(span: range) -> Part:
@@ -63,9 +63,8 @@ def archive(path: str, size: int, arrays: Sequence[Source], flaws: Sequence[Flaw
 
 def _shortfall(name: str, shape: Shape, item_size: int, extent: Extent) -> list[Flaw]:
     needed = math.prod(shape) * item_size
-    return [cut_short(f"its header gives {name} {needed:,} bytes, and {extent.size:,} are there")] * (
-        extent.size < needed
-    )
+    flaw = cut_short(f"its header gives {name} {needed:,} bytes, and {extent.size:,} are there")
+    return [flaw] if extent.size < needed else []
 
 
 def _place(shape: Shape, fortran: bool, start: int, index: int) -> Place:
