@@ -4,141 +4,87 @@ import os
 import sys
 import time
 from contextlib import closing
-from dataclasses import dataclass
-from functools import cached_property
 
 from firstfault.core.errors import FirstfaultError
 from firstfault.host import driver, nccl, network, pci, system
 from firstfault.host.root import Root
 from firstfault.preflight.doctor.gpus import Gpu, from_files, from_nvml, visible
 from firstfault.preflight.doctor.probe_process import Child, Transcript
-from firstfault.preflight.doctor.probes.facts import Device, Family, Framework
 
 FROM_A_COPY = Transcript(silence="a copy of /proc and /sys doesn't show this")
 
 
-@dataclass(frozen=True)
 class Survey:
-    root: Root
-    python: str | None = None
-    nvml: Transcript = FROM_A_COPY
-    software: Transcript = FROM_A_COPY
-    mpi: Transcript = FROM_A_COPY
-    own_gpu: str | None = None
-    """For a rank of a job, the PCI address of its GPU."""
+    """Each `no_` attribute says why something can't be checked, if that is so."""
 
-    @cached_property
-    def environment(self) -> dict[str, str]:
-        return system.environment(self.root)
+    def __init__(
+        self,
+        root: Root,
+        python: str | None = None,
+        nvml: Transcript = FROM_A_COPY,
+        software: Transcript = FROM_A_COPY,
+        mpi: Transcript = FROM_A_COPY,
+        own_gpu: str | None = None,
+    ) -> None:
+        """`own_gpu` is, for a rank of a job, the PCI address of its GPU."""
+        self.root, self.python, self.nvml, self.software, self.mpi = root, python, nvml, software, mpi
+        self.environment = system.environment(root)
+        self.settings = nccl.settings(root, self.environment)
+        self._find_gpus(own_gpu)
+        self._find_frameworks()
+        self._find_ports()
 
-    @cached_property
-    def settings(self) -> dict[str, nccl.Setting]:
-        return nccl.settings(self.root, self.environment)
-
-    def setting(self, name: str) -> str:
-        return self.settings[name].value if name in self.settings else ""
-
-    @cached_property
-    def module(self) -> driver.Module | None:
-        return driver.kernel_module(self.root)
-
-    @cached_property
-    def gpus(self) -> list[Gpu]:
-        return from_nvml(self.nvml) or from_files(self.root)
-
-    @property
-    def no_gpu(self) -> str | None:
-        """Each `no_` property says why something can't be checked, if that is so."""
-        return None if self.gpus else "no NVIDIA GPU"
-
-    @property
-    def no_nvml(self) -> str | None:
-        nvml = self.nvml.answer("nvml")
-        if not nvml or (self.nvml.timed_out and not self.nvml.answer("gpu 0")):
-            return self.nvml.silence
-        return self.no_gpu or (f"NVML did not start: {nvml['error']}" if "error" in nvml else None)
-
-    @property
-    def driver_cuda(self) -> tuple[int, int] | None:
-        """The newest CUDA version that the driver knows."""
-        code = self.software.answer("driver").get("cuda")
-        return (code // 1000, code % 1000 // 10) if code else None
-
-    @cached_property
-    def devices(self) -> list[Device]:
+    def _find_gpus(self, own_gpu: str | None) -> None:
+        self.module = driver.kernel_module(self.root)
+        self.gpus = from_nvml(self.nvml) or from_files(self.root)
+        self.devices = self.software.answer("start").get("devices", [])
         """The GPUs that CUDA gave the job's Python."""
-        return self.software.answer("start").get("devices", [])
-
-    @cached_property
-    def visible_gpus(self) -> list[Gpu]:
-        addresses = [self.own_gpu] if self.own_gpu else [device["address"] for device in self.devices]
+        addresses = [own_gpu] if own_gpu else [device["address"] for device in self.devices]
         known = [gpu for gpu in self.gpus if gpu.address in addresses]
-        return known or visible(self.gpus, self.environment.get("CUDA_VISIBLE_DEVICES"))
+        self.visible_gpus = known or visible(self.gpus, self.environment.get("CUDA_VISIBLE_DEVICES"))
+        self.no_gpu = None if self.gpus else "no NVIDIA GPU"
+        start = self.nvml.answer("nvml")
+        is_silent = not start or (self.nvml.timed_out and not self.nvml.answer("gpu 0"))
+        refusal = f"NVML did not start: {start['error']}" if "error" in start else None
+        self.no_nvml = self.nvml.silence if is_silent else self.no_gpu or refusal
 
-    @cached_property
-    def frameworks(self) -> list[Framework]:
-        return self.software.answer("python").get("frameworks", [])
+    def _find_frameworks(self) -> None:
+        code, python = self.software.answer("driver").get("cuda"), self.software.answer("python")
+        self.driver_cuda = (code // 1000, code % 1000 // 10) if code else None
+        """The newest CUDA version that the driver knows."""
+        self.frameworks = python.get("frameworks", [])
+        self.cuda_frameworks = [framework for framework in self.frameworks if framework["cuda"]]
+        self.libraries = self.software.answer("libraries").get("families", {})
+        lack = None if self.cuda_frameworks else "no framework with CUDA"
+        self.no_framework = lack if python else self.software.silence
 
-    @cached_property
-    def cuda_frameworks(self) -> list[Framework]:
-        return [framework for framework in self.frameworks if framework["cuda"]]
-
-    @property
-    def no_framework(self) -> str | None:
-        if not self.software.answer("python"):
-            return self.software.silence
-        return None if self.cuda_frameworks else "no framework with CUDA"
-
-    @property
-    def libraries(self) -> dict[str, Family]:
-        return self.software.answer("libraries").get("families", {})
-
-    def pci_device(self, of: Gpu | network.Port) -> pci.Device | None:
-        path = f"{pci.DEVICES}/{of.address}" if isinstance(of, Gpu) else f"{network.RDMA}/{of.device}/device"
-        return pci.device_at(self.root, path)
-
-    @cached_property
-    def all_ports(self) -> list[network.Port]:
-        return network.rdma_ports(self.root)
-
-    @cached_property
-    def rdma_turned_off(self) -> str | None:
+    def _find_ports(self) -> None:
+        self.all_ports = network.rdma_ports(self.root)
+        self.cards = nccl.NameList.parse(self.setting("NCCL_IB_HCA"))
+        self.rdma_turned_off = "NCCL_NET" if self.setting("NCCL_NET").lower() == "socket" else None
         """The setting that keeps NCCL off RDMA, if there is one."""
         if self.setting("NCCL_IB_DISABLE") not in ("", "0"):
-            return "NCCL_IB_DISABLE"
-        return "NCCL_NET" if self.setting("NCCL_NET").lower() == "socket" else None
+            self.rdma_turned_off = "NCCL_IB_DISABLE"
+        allowed = [] if self.rdma_turned_off else self.all_ports
+        self.ports = [port for port in allowed if self.cards.selects(port.device, port.number)]
+        """The RDMA ports that NCCL's settings allow."""
+        self.active_ports = [port for port in self.ports if port.active]
+        why = f"{self.rdma_turned_off} turns RDMA off" if self.rdma_turned_off else "NCCL_IB_HCA leaves out every port"
+        self.no_rdma = None if self.ports else why if self.all_ports else "no RDMA card"
+        self.no_active_port = self.no_rdma or (None if self.active_ports else "no RDMA port is active")
 
-    @cached_property
+    @property
     def rdma_hidden(self) -> bool:
         """A container's /sys shows the host's cards whether or not it was given them."""
         has_files = any("uverbs" in name for name in self.root.names("/dev/infiniband"))
         return self.root.exists("/dev/null") and not has_files
 
-    @cached_property
-    def cards(self) -> nccl.NameList:
-        return nccl.NameList.parse(self.setting("NCCL_IB_HCA"))
+    def setting(self, name: str) -> str:
+        return self.settings[name].value if name in self.settings else ""
 
-    @cached_property
-    def ports(self) -> list[network.Port]:
-        """The RDMA ports that NCCL's settings allow."""
-        allowed = [] if self.rdma_turned_off else self.all_ports
-        return [port for port in allowed if self.cards.selects(port.device, port.number)]
-
-    @cached_property
-    def active_ports(self) -> list[network.Port]:
-        return [port for port in self.ports if port.active]
-
-    @property
-    def no_rdma(self) -> str | None:
-        if not self.all_ports:
-            return "no RDMA card"
-        if self.rdma_turned_off:
-            return f"{self.rdma_turned_off} turns RDMA off"
-        return None if self.ports else "NCCL_IB_HCA leaves out every port"
-
-    @property
-    def no_active_port(self) -> str | None:
-        return self.no_rdma or (None if self.active_ports else "no RDMA port is active")
+    def pci_device(self, of: Gpu | network.Port) -> pci.Device | None:
+        path = f"{pci.DEVICES}/{of.address}" if isinstance(of, Gpu) else f"{network.RDMA}/{of.device}/device"
+        return pci.device_at(self.root, path)
 
 
 def open_root(folder: str | None) -> Root:

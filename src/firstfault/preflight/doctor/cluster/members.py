@@ -1,10 +1,9 @@
 """What each rank tells rank 0 about itself before the rounds begin."""
 
-import dataclasses
 import re
 import socket
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from firstfault.core.grouping import grouped
 from firstfault.core.wording import listed, tallied
@@ -29,7 +28,7 @@ class Member:
     host: str
     node: str
     """What NCCL takes for one machine: the host, unless NCCL_HOSTID says otherwise."""
-    facts: dict[str, str] = dataclasses.field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
     """What should be the same on every rank."""
     results: tuple[Result, ...] = ()
     device: int = 0
@@ -74,7 +73,7 @@ def introduce(rank: int, local_rank: int, survey: Survey, torch: Facts) -> Membe
     """`torch` is the worker's description of PyTorch and of the GPUs that it sees."""
     # With one GPU bound to each task, every task's GPU is number 0.
     device = torch["devices"][local_rank % len(torch["devices"])] if torch["devices"] else None
-    own = dataclasses.replace(survey, own_gpu=device["address"] if device else None)
+    own = Survey(survey.root, nvml=survey.nvml, own_gpu=device["address"] if device else None)
     results = [*checks.run(survey, (*checks.HARDWARE, variables.visible_devices))]
     results += checks.run(own, (devices.other_processes, *checks.ENVIRONMENT))
     name = system.hostname(survey.root) or socket.gethostname()

@@ -1,7 +1,6 @@
 """Decides who tries with whom: each rank alone, then in pairs, then each node, then everybody that works."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
 
 from firstfault.core.grouping import grouped
 from firstfault.preflight.doctor.cluster.members import Members
@@ -14,19 +13,18 @@ _MOST_PAIR_ROUNDS = 7  # every pair of eight
 _MOST_SECOND_LOOKS = 3
 
 
-@dataclass
 class Rounds:
-    members: Members
-    backend: str
-    run_round: RunRound
-    alone: list[Trial] = field(default_factory=list)
-    paired: list[Trial] = field(default_factory=list)
-    within_nodes: list[Trial] = field(default_factory=list)
-    together: Trial | None = None
-    lost: set[int] = field(default_factory=set)
-    """Ranks that stopped answering."""
-    benched: set[int] = field(default_factory=set)
-    """Ranks known to fail, which would only make their partners wait."""
+    def __init__(self, members: Members, backend: str, run_round: RunRound) -> None:
+        self.members, self.backend, self._run_round = members, backend, run_round
+        self.one_node = len({member.node for member in members.values()}) == 1
+        self.alone: list[Trial] = []
+        self.paired: list[Trial] = []
+        self.within_nodes: list[Trial] = []
+        self.together: Trial | None = None
+        self.lost: set[int] = set()
+        """Ranks that stopped answering."""
+        self.benched: set[int] = set()
+        """Ranks known to fail, which would only make their partners wait."""
 
     def play(self) -> None:
         self.alone = self._run([(rank,) for rank in self.working])
@@ -43,10 +41,6 @@ class Rounds:
     def working(self) -> list[int]:
         return sorted(self.members.keys() - self.lost - self.benched)
 
-    @property
-    def one_node(self) -> bool:
-        return len({member.node for member in self.members.values()}) == 1
-
     def nodes(self) -> list[list[int]]:
         return list(grouped(self.working, lambda rank: self.members[rank].node).values())
 
@@ -60,7 +54,7 @@ class Rounds:
     def _run(self, groups: list[Group]) -> list[Trial]:
         if not groups:
             return []
-        trials = self.run_round(groups, 1 < len(groups[0]) == len(self.working))
+        trials = self._run_round(groups, 1 < len(groups[0]) == len(self.working))
         self.lost |= {rank for trial in trials for rank in trial.ranks if rank not in trial.answers}
         return trials
 

@@ -9,7 +9,6 @@ import socket
 import sys
 import time
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
 from typing import TypedDict
 
 from firstfault.core.errors import FirstfaultError
@@ -53,19 +52,7 @@ def examine_cluster(
             where = f"{interpreter} on {socket.gethostname()}"
             raise FirstfaultError(f"--collectives needs PyTorch in {where} (--python names another): {error}") from None
         me = introduce(place.rank, place.local_rank, survey, torch)
-        session = _Session(worker, place, me, limit)
-        try:
-            worker.connect(place, session.joining)
-        except WorkerError as error:
-            if place.serves:
-                raise FirstfaultError(
-                    f"cannot listen on port {place.port} (MASTER_PORT names another): {error}"
-                ) from None
-            return summing_up.cut_off(me, place, str(error), joined=False)
-        try:
-            return session.lead(backend, size) if place.rank == 0 else session.follow()
-        except WorkerError as error:
-            return summing_up.cut_off(me, place, str(error), joined=True)
+        return _Session(worker, place, me, limit).run(backend, size)
 
 
 def _own_python() -> str | None:
@@ -80,20 +67,24 @@ def _nvml(root: Root) -> Transcript:
         return child.transcript(time.monotonic() + _NVML_SECONDS, _NVML_SECONDS)
 
 
-@dataclass
 class _Session:
-    worker: Worker
-    place: launch.Launch
-    me: Member
-    limit: float
-    numbers: itertools.count[int] = field(default_factory=itertools.count)
+    def __init__(self, worker: Worker, place: launch.Launch, me: Member, limit: float) -> None:
+        self.worker, self.place, self.me, self.limit = worker, place, me, limit
+        self.joining = 2 * limit  # Nodes start, and import PyTorch, at very different speeds.
+        self.numbers = itertools.count()
 
-    @property
-    def joining(self) -> float:
-        """Nodes start, and import PyTorch, at very different speeds."""
-        return 2 * self.limit
+    def run(self, backend: str | None, size: int | None) -> Report | None:
+        place, joined = self.place, False
+        try:
+            self.worker.connect(place, self.joining)
+            joined = True
+            return self._lead(backend, size) if place.rank == 0 else self._follow()
+        except WorkerError as error:
+            if joined or not place.serves:
+                return summing_up.cut_off(self.me, place, str(error), joined=joined)
+            raise FirstfaultError(f"cannot listen on port {place.port} (MASTER_PORT names another): {error}") from None
 
-    def follow(self) -> Report | None:
+    def _follow(self) -> Report | None:
         self.worker.put(f"member/{self.me.rank}", self.me)
         patience = 2 * self.joining + 3 * SLACK
         while True:
@@ -108,13 +99,12 @@ class _Session:
             self._take_part(number, order)
 
     def _take_part(self, number: int, order: _Order) -> None:
-        group = next((group for group in order["groups"] if self.me.rank in group), None)
-        if group:
+        if group := next((group for group in order["groups"] if self.me.rank in group), None):
             job = {**order["job"], "place": group.index(self.me.rank), "ranks": len(group), "device": self.me.device}
             answer = self.worker.ask("trial", order["job"]["seconds"], name=f"trial/{number}/{group[0]}", job=job)
             self.worker.put(f"answer/{number}/{self.me.rank}", answer["trial"])
 
-    def lead(self, backend: str | None, size: int | None) -> Report:
+    def _lead(self, backend: str | None, size: int | None) -> Report:
         arrivals = self.worker.gather("member", range(1, self.place.size), self.joining, Member)
         members = Members({0: self.me, **arrivals})
         chosen = backend or ("nccl" if any(member.wants_nccl for member in members.values()) else "gloo")

@@ -62,7 +62,14 @@ class Pairs:
         self.culprits = sorted(
             rank for rank in self.partners.keys() - self.sound if len(self.partners[rank] & self.sound) >= 2
         )
+        self.broken = {rank for rank in self.culprits if not all(self.best[pair] for pair in self.pairs_of(rank))}
+        """The culprits that fail, rather than being slow."""
         self.bad_links = [pair for pair in weak if self._innocent(pair) and not (one_node and self._by_design(pair))]
+        self.evenly_joined = len(self.sound) > 2 and not any(map(self.sound.issuperset, weak))
+        """Whether three or more sound ranks all reach each other at full speed, as NVLink bridges in pairs don't."""
+        failed = (pair for pair, tries in self.trials.items() if not all(trial.worked for trial in tries))
+        self.unsteady = [pair for pair in failed if self.best[pair]]
+        """The pairs that failed, and then worked."""
 
     def _innocent(self, pair: Group) -> bool:
         return not any(rank in self.culprits for rank in pair)
@@ -80,19 +87,3 @@ class Pairs:
 
     def best_of(self, rank: int) -> float:
         return max(self.best[pair] for pair in self.pairs_of(rank))
-
-    @property
-    def broken(self) -> set[int]:
-        """The culprits that fail, rather than being slow."""
-        return {rank for rank in self.culprits if not all(self.best[pair] for pair in self.pairs_of(rank))}
-
-    @property
-    def evenly_joined(self) -> bool:
-        """Whether three or more sound ranks all reach each other at full speed, as NVLink bridges in pairs don't."""
-        among = [best for pair, best in self.best.items() if self.sound.issuperset(pair)]
-        return len(self.sound) > 2 and min(among) >= SLOW * self.usual
-
-    @property
-    def unsteady(self) -> list[Group]:
-        """The pairs that failed, and then worked."""
-        return [pair for pair, tries in self.trials.items() if self.best[pair] and not all(one.worked for one in tries)]
