@@ -1,11 +1,10 @@
 """A failed device-side assertion, as the driver prints it."""
 
-from dataclasses import dataclass
-
 from firstfault.core.report import Evidence
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class DeviceAssertion:
     """One assertion, folded over all the GPU threads that failed it."""
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import IntEnum
 from typing import Literal
 
@@ -25,6 +25,7 @@ from firstfault.core.report import (
     Value,
     Version,
 )
+from firstfault.core.values import value_type
 
 CARRIED_ON = "The job carried on after this."
 
@@ -49,14 +50,14 @@ class Basis(IntEnum):
     """`doctor` and `check-data`."""
 
 
-@dataclass(frozen=True)
+@value_type
 class _Claim:
     basis: Basis
     order: int = field(default=0, kw_only=True)
     """Its place among the claims of its kind and basis. Of failures, the earliest has the lowest."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Failure(_Claim):
     """Something went wrong, and may be what ended the job."""
 
@@ -79,7 +80,7 @@ class Failure(_Claim):
     """The late rank is back at its queue, as a server's worker is once it has caught and logged an error."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Death:
     """How a process died, where it was seen from inside."""
 
@@ -102,7 +103,7 @@ class Death:
     """It, or the job, had been sent a signal."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Recovery(_Claim):
     """The job got over a failure that some other source may take for its end."""
 
@@ -110,7 +111,7 @@ class Recovery(_Claim):
     note: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Concern(_Claim):
     """A warning."""
 
@@ -119,7 +120,7 @@ class Concern(_Claim):
     """With it, the job can't be called healthy."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Defect(_Claim):
     """Something wrong with a machine or a data set. No job has run, so none is another's symptom."""
 
@@ -130,7 +131,7 @@ class Defect(_Claim):
     """The others may only follow from it, however sure they are."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Fate(_Claim):
     """What became of the job as a whole. The last one heard counts."""
 
@@ -142,7 +143,7 @@ class Fate(_Claim):
         return self.state in ("succeeded", "running")
 
 
-@dataclass(frozen=True)
+@value_type
 class Context(_Claim):
     """What a report shows beside its findings."""
 
@@ -163,7 +164,7 @@ class Context(_Claim):
     """For code that is in no file."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Addition:
     """More about a finding. It can't change the cause or the confidence."""
 
@@ -192,14 +193,14 @@ class Addition:
     """For (1) or against (-1) the cause. It orders findings that are all only possible."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Detail(_Claim):
     """Is asked about each finding, once their order is settled."""
 
     about: Callable[[Finding], Addition | None]
 
 
-@dataclass(frozen=True)
+@value_type
 class Followup(_Claim):
     """Claims that depend on what failed, as a failed allocation or an ECC error is a cause only where it fits."""
 

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
+
+from firstfault.core.values import value_type
 
 _T = TypeVar("_T")
 
 
-@dataclass(frozen=True)
+@value_type
 class Frame:
     """A place in a program. A native frame without debug information has its library as `file` and no line."""
 

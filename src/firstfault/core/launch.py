@@ -1,12 +1,12 @@
 """A launch, as a report shows it."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Argument:
     """One parameter of a kernel."""
 
@@ -24,7 +24,7 @@ class Argument:
     """Of the tensor that starts at a pointer."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Note:
     """A value that the job gave to `firstfault.note`."""
 
@@ -32,7 +32,7 @@ class Note:
     value: int | float | str | bool | tuple[int | float | str | bool | None, ...] | None
 
 
-@dataclass(frozen=True)
+@value_type
 class Launch:
     """A kernel launch, copy or memset that can have faulted."""
 

@@ -1,11 +1,10 @@
 """How a job's memory use went."""
 
-from dataclasses import dataclass
-
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class MemoryHolder:
     """A line that holds memory, or handles."""
 
@@ -19,7 +18,7 @@ class MemoryHolder:
     """The file name of the library that called the driver."""
 
 
-@dataclass(frozen=True)
+@value_type
 class MemoryHistory:
     """One process's memory on one GPU over time. Each series is in bytes, and is empty where nothing is known."""
 

@@ -1,6 +1,6 @@
 """The choices that `run`, `enable()`, the pytest plugin and Ray share."""
 
-from dataclasses import dataclass
+from firstfault.core.values import value_type
 
 HANG_AFTER = 300.0
 ON_REPORT = "FIRSTFAULT_ON_REPORT"
@@ -18,7 +18,7 @@ def parse_names(option: str, text: str | None) -> tuple[str, ...]:
     return names
 
 
-@dataclass(frozen=True)
+@value_type
 class Options:
     """`firstfault run --help` describes each."""
 

@@ -1,14 +1,14 @@
 """What a job's processes are doing."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 State = Literal["running", "waiting", "stopped", "zombie", "failed", "ended", "unknown"]
 
 
-@dataclass(frozen=True)
+@value_type
 class ProcessState:
     """One process of the job."""
 

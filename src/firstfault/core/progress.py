@@ -1,9 +1,9 @@
 """How far a job's training had got. Part of the report."""
 
-from dataclasses import dataclass
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class LastCheckpoint:
     """The last one that the job was seen to write to its end."""
 
@@ -14,7 +14,7 @@ class LastCheckpoint:
     """It has since been deleted, or moved to another folder."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Progress:
     """Of the rank that is furthest behind."""
 

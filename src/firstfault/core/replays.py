@@ -1,12 +1,12 @@
 """What came of running saved launches again."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Access:
     """The first bad access that compute-sanitizer saw."""
 
@@ -22,7 +22,7 @@ class Access:
     """Where that is, such as `8 bytes after a tensor of 512 bytes`."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Replayed:
     """One saved launch, on one GPU."""
 

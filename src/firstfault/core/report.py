@@ -15,6 +15,7 @@ from firstfault.core.processes import ProcessState
 from firstfault.core.progress import Progress
 from firstfault.core.replays import Replayed
 from firstfault.core.typed import to_plain
+from firstfault.core.values import value_type
 
 SCHEMA_VERSION = 1
 
@@ -35,7 +36,7 @@ OriginEvent = Literal["written", "copied", "allocated", "freed", "reused", "over
 Number = int | float
 
 
-@dataclass(frozen=True)
+@value_type
 class Evidence:
     """A line of a log, or one fact from a recording, a machine or a data set."""
 
@@ -55,7 +56,7 @@ class Evidence:
     """With `before`, the few lines around it."""
 
 
-@dataclass(frozen=True)
+@value_type
 class ThreadStack:
     """Where a thread was, or several that were at the same place."""
 
@@ -67,7 +68,7 @@ class ThreadStack:
     pids: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Value:
     """The first bad element of a tensor or a column."""
 
@@ -91,7 +92,7 @@ class Value:
     """What the same bytes are as another type, where that is telling: `As float32 those bytes are 1.0, 1.0.`"""
 
 
-@dataclass(frozen=True)
+@value_type
 class OriginStep:
     """One thing that happened to the bad input, or to what it was made from, before the fault."""
 
@@ -153,7 +154,7 @@ class Finding:
         return any(launch.kernel.startswith("nccl") for launch in self.launches[:1])
 
 
-@dataclass(frozen=True)
+@value_type
 class Moment:
     """One entry of the per-rank timeline."""
 
@@ -162,7 +163,7 @@ class Moment:
     attempt: int | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Attempt:
     """One start of a job that was restarted."""
 
@@ -180,7 +181,7 @@ class Attempt:
         return cls(number, "failed", findings[0].cause, findings[0].summary, findings[0].time)
 
 
-@dataclass(frozen=True)
+@value_type
 class Version:
     """A piece of software or hardware that the evidence names."""
 
@@ -188,7 +189,7 @@ class Version:
     version: str
 
 
-@dataclass(frozen=True)
+@value_type
 class Check:
     """One of `doctor`'s checks. `skipped` means that it could not check, and `seen` then says why."""
 
@@ -199,7 +200,7 @@ class Check:
     host: str | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Column:
     """What `check-data` saw in one column."""
 
@@ -214,7 +215,7 @@ class Column:
     max_length: int | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Saved:
     """What `--save` put on disk at a fault."""
 

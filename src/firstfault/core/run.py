@@ -1,15 +1,17 @@
 """The facts about one `firstfault run`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
+
+from firstfault.core.values import value_type
 
 Sender = Literal["outside", "job", "unknown"]
 CRASH_SIGNALS = frozenset({"SIGSEGV", "SIGBUS", "SIGILL", "SIGFPE", "SIGABRT", "SIGTRAP", "SIGSYS"})
 ORDERS_TO_STOP = frozenset({"SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGPIPE"})
 
 
-@dataclass(frozen=True)
+@value_type
 class Run:
     """A command that was watched on one machine. Times are seconds since the epoch."""
 

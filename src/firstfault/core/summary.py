@@ -1,9 +1,9 @@
 """What `summary` answers. Its JSON form is a public contract: add to it, never rename or remove."""
 
-from dataclasses import dataclass
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Group:
     """The failed runs whose first faults share a cause, a line, a host or a GPU."""
 
@@ -20,7 +20,7 @@ class Group:
     """For a host or a GPU, its faults follow it from job to job. For a line, they follow the job from GPU to GPU."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Summary:
     """Each list of groups has those that stand out first, and then the largest."""
 

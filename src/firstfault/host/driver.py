@@ -2,15 +2,15 @@
 
 import os
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 VERSION_FILE = "/proc/driver/nvidia/version"
 _GPUS = "/proc/driver/nvidia/gpus"
 
 
-@dataclass(frozen=True)
+@value_type
 class Module:
     version: str
     open_source: bool

@@ -2,9 +2,10 @@
 
 import logging
 import threading
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
+
+from firstfault.core.values import value_type
 
 _logger = logging.getLogger(__name__)
 
@@ -12,7 +13,7 @@ _PATIENCE = 3.0
 _asking: list[threading.Thread] = []
 
 
-@dataclass(frozen=True)
+@value_type
 class GpuMemory:
     """One GPU, now."""
 

@@ -3,8 +3,8 @@
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 _DEVICE = "/dev/kmsg"
@@ -14,7 +14,7 @@ _XID = re.compile(r"NVRM: Xid \((?:PCI:)?([0-9a-fA-F]+:[0-9a-fA-F]+:[0-9a-fA-F]+
 _STAMP = re.compile(r"^\d+,\d+,(\d{1,20}),|\[ *(\d{1,12}\.\d+)\]")
 
 
-@dataclass(frozen=True)
+@value_type
 class XidMessage:
     number: int
     address: str

@@ -3,7 +3,8 @@
 import os
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from firstfault.core.values import value_type
 
 # Rank and world size, the innermost launcher first: torchrun and mpirun are often started by Slurm.
 RANK_VARIABLES = (
@@ -19,7 +20,7 @@ _START_NAMES = (
 MOST_RANKS = 1 << 20
 
 
-@dataclass(frozen=True)
+@value_type
 class RankInfo:
     """A place in a launch. A process's children inherit it, so one with another has been launched anew."""
 

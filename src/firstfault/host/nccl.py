@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 
-@dataclass(frozen=True)
+@value_type
 class Setting:
     value: str
     source: str
@@ -30,7 +30,7 @@ def settings(root: Root, environment: Mapping[str, str]) -> dict[str, Setting]:
     return found
 
 
-@dataclass(frozen=True)
+@value_type
 class NameList:
     """A value of NCCL_SOCKET_IFNAME or NCCL_IB_HCA: `name[:port],...`, with `^` to exclude and `=` for whole names."""
 

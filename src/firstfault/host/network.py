@@ -1,8 +1,8 @@
 """RDMA ports and network interfaces, from /sys."""
 
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 RDMA = "/sys/class/infiniband"
@@ -33,7 +33,7 @@ _CARDS = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Port:
     """One port of an InfiniBand, RoCE or other RDMA card."""
 
@@ -73,7 +73,7 @@ class Port:
         return ", ".join(filter(None, (self.state, rate, self.link_layer, self.card)))
 
 
-@dataclass(frozen=True)
+@value_type
 class Interface:
     name: str
     running: bool

@@ -1,8 +1,8 @@
 """NUMA nodes, and which of them this process may use."""
 
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 _NODES = "/sys/devices/system/node"
@@ -11,7 +11,7 @@ _MOST_CPUS = 1 << 16
 _ANOTHER_SOCKET = 20
 
 
-@dataclass(frozen=True)
+@value_type
 class Node:
     cpus: frozenset[int]
     near: frozenset[int]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 _NO_LIMIT = 1 << 62  # Version 1 of control groups writes a number just under 2**63.
 
 
-@dataclass(frozen=True)
+@value_type
 class MemoryGroup:
     """The control groups that this process's memory counts against."""
 

@@ -1,8 +1,8 @@
 """PCI devices, their links and the bridges above them, from /sys."""
 
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.root import Root
 
 DEVICES = "/sys/bus/pci/devices"
@@ -12,7 +12,7 @@ _FIRST_EXTENDED_CAPABILITY, _ACS = 0x100, 0x000D
 _REDIRECT_REQUESTS, _REDIRECT_COMPLETIONS = 1 << 2, 1 << 3
 
 
-@dataclass(frozen=True)
+@value_type
 class Device:
     address: str
     folder: str

@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import os
 import time
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from firstfault.core.values import value_type
 
 
 class Mapping(NamedTuple):
@@ -62,7 +63,7 @@ def all_pids() -> list[int]:
         return []
 
 
-@dataclass(frozen=True)
+@value_type
 class Process:
     """A process, told apart from a later one with the same id by when it started."""
 

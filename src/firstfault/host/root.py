@@ -2,15 +2,16 @@
 
 import os
 import stat
-from dataclasses import dataclass
 from itertools import islice
+
+from firstfault.core.values import value_type
 
 _MOST_BYTES = 4 << 20
 _PIECE = 1 << 16
 _MOST_LINKS = 40
 
 
-@dataclass(frozen=True)
+@value_type
 class Root:
     """A file system's top folder. Paths given to it are absolute, as they would be on the machine itself."""
 

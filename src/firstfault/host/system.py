@@ -3,8 +3,8 @@
 import math
 import os
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.core.wording import UNITS
 from firstfault.host.root import Root
 
@@ -13,7 +13,7 @@ _UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30, "t": 1 << 40}
 _HYPERVISORS = re.compile(r"QEMU|KVM|VMware|Xen|Virtual Machine|Google Compute Engine|OpenStack|Cloud Hypervisor")
 
 
-@dataclass(frozen=True)
+@value_type
 class Space:
     """A file system's size and free room, in bytes. A copy's mount table gives only the size."""
 

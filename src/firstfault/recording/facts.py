@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import TYPE_CHECKING, NamedTuple
 
 from firstfault.core.report import Frame, Note
+from firstfault.core.values import value_type
 from firstfault.recording.journal import Journal
 from firstfault.recording.tensors import Operand
 
@@ -105,7 +105,7 @@ class Record(NamedTuple):
         return self.kind in _WORK
 
 
-@dataclass(frozen=True)
+@value_type
 class Stream:
     """A stream and how far it had got, in sequences."""
 
@@ -122,7 +122,7 @@ class Stream:
     idle_until: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Allocation:
     """A range of memory that the driver gave to the process."""
 
@@ -143,7 +143,7 @@ class Allocation:
         return self.born <= sequence and not 0 < self.died <= sequence
 
 
-@dataclass(frozen=True)
+@value_type
 class Code:
     """What a replay needs of a kernel. It is recorded only under `--save replay`."""
 
@@ -156,7 +156,7 @@ class Code:
     cooperative: bool
 
 
-@dataclass(frozen=True)
+@value_type
 class Work:
     """A kernel, copy or memset, whether launched alone or as a node of a graph."""
 
@@ -185,7 +185,7 @@ class Work:
     """For a graph's node, the journal's last position when it was captured."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Node:
     """A node of a CUDA graph. Each comes after those that it depends on."""
 
@@ -198,7 +198,7 @@ class Node:
     """How many of the next nodes may run before that mark is written. The one after them waits for it."""
 
 
-@dataclass(frozen=True)
+@value_type
 class DriverError:
     """An error that the driver returned to the job."""
 
@@ -209,7 +209,7 @@ class DriverError:
     stack: Stack = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Recording:
     """One process, at one moment."""
 

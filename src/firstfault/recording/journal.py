@@ -1,11 +1,11 @@
 """What the host did between launches: the twin of recorder/proxy/journal.c."""
 
-from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
+from firstfault.core.values import value_type
 from firstfault.recording import layout
 from firstfault.recording.arenas import Cursor
 
@@ -46,7 +46,7 @@ class Entry(NamedTuple):
     allocator: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Journal:
     """Only the copy that is taken at a fault has one. It is decoded on demand."""
 

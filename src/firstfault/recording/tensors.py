@@ -1,10 +1,10 @@
 """An operator's tensors, what must hold for them, and what was found in the dead job's memory."""
 
 import math
-from dataclasses import dataclass
 from typing import Literal, Union
 
 from firstfault.core.report import Number, Value
+from firstfault.core.values import value_type
 
 ITEM_SIZES = {
     **dict.fromkeys(("bool", "uint8", "int8"), 1),
@@ -14,7 +14,7 @@ ITEM_SIZES = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Tensor:
     """Where a tensor's elements are. Strides count elements."""
 
@@ -35,7 +35,7 @@ class Tensor:
         return (last + 1) * ITEM_SIZES.get(self.dtype, 1) if self.count else 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Opaque:
     """An operand that the recorder could not describe, such as a tensor subclass."""
 
@@ -43,7 +43,7 @@ class Opaque:
 Operand = Union[None, int, Tensor, Opaque, tuple["Operand", ...]]  # noqa: UP007
 
 
-@dataclass(frozen=True)
+@value_type
 class Bound:
     """What every element of a tensor must satisfy."""
 
@@ -59,7 +59,7 @@ class Bound:
     """How much of each row counts."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Reading:
     """The result of holding one launch's inputs against their bounds."""
 
@@ -74,7 +74,7 @@ class Reading:
     """For a compiled kernel, the tensors that its indices are loaded or computed from; the bad one's come first."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Parameter:
     """What a kernel's source says of one of its parameters."""
 

@@ -8,11 +8,12 @@ modules' paths, and `compiled` the lines of compiled functions that can fail a b
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeVar
 
 from firstfault.core.report import Frame, Value
 from firstfault.core.typed import convert, to_plain
+from firstfault.core.values import value_type
 from firstfault.recording.tensors import Parameter, Reading
 
 _T = TypeVar("_T")
@@ -21,7 +22,7 @@ Key = tuple[int, int | None]
 """What is noted of a launch is filed under its record's sequence and, in a graph, its node's index."""
 
 
-@dataclass(frozen=True)
+@value_type
 class CompiledLine:
     """A line that can fail a bounds check."""
 
@@ -31,7 +32,7 @@ class CompiledLine:
     operator: str = ""
 
 
-@dataclass(frozen=True)
+@value_type
 class CompiledFunction:
     """One that `torch.compile` traced."""
 

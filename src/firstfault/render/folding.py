@@ -2,10 +2,10 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Check, Evidence, Report
+from firstfault.core.values import value_type
 from firstfault.core.wording import ranks_text
 from firstfault.render import words
 from firstfault.render.gist import gist
@@ -18,7 +18,7 @@ _PER_RANK = re.compile(
 _COMPARED = 2000
 
 
-@dataclass(frozen=True)
+@value_type
 class Alike:
     """Lines that say the same thing. `first` stands for them all."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from firstfault.catalogue import Trait, has
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Argument, Finding, Frame, Launch
+from firstfault.core.values import value_type
 from firstfault.render.words import counted, place_in
 
 PROBLEMS = {
@@ -22,7 +22,7 @@ _LIBRARY_KERNEL = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@value_type
 class Candidate:
     """The launches that one line of the program made, of those that can have faulted."""
 

@@ -2,10 +2,10 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Evidence, Moment, Report
+from firstfault.core.values import value_type
 from firstfault.render.folding import Alike, fold_evidence
 
 _MOST_EVENTS = 20
@@ -13,13 +13,13 @@ _MOST_LANES = 16
 _MOST_ATTEMPTS = 3
 
 
-@dataclass(frozen=True)
+@value_type
 class Event:
     role: str
     lines: Alike
 
 
-@dataclass(frozen=True)
+@value_type
 class Lane:
     """Ranks that met the same events. `met` has one entry for each event of the timeline."""
 
@@ -27,7 +27,7 @@ class Lane:
     met: tuple[bool, ...]
 
 
-@dataclass(frozen=True)
+@value_type
 class Timeline:
     attempt: int | None
     events: tuple[Event, ...]

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from firstfault.core.files import COMPRESSED, start_of, walk
 from firstfault.core.run import Run
+from firstfault.core.values import value_type
 from firstfault.recording.snapshot import MAGIC, SUFFIX
 from firstfault.runs import part_file, run_file
 from firstfault.runs.folder import REPORT_NAMES
@@ -13,7 +14,7 @@ from firstfault.runs.folder import REPORT_NAMES
 _RUN_FILE_LIMIT = 1 << 20
 
 
-@dataclass(frozen=True)
+@value_type
 class RunFolder:
     """What one watcher wrote. `run` is None where its `run.json` is damaged or gone."""
 

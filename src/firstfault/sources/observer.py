@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
+from firstfault.core.values import value_type
 from firstfault.runs import part_file
 
 if TYPE_CHECKING:
@@ -55,7 +55,7 @@ class WatcherControl(Protocol):
         """What to leave behind if the watcher is killed next."""
 
 
-@dataclass(frozen=True)
+@value_type
 class LiveJob:
     """A running job, as an observer sees it."""
 
@@ -86,7 +86,7 @@ class LiveJob:
         part_file.save(self.folder, name, version, content)
 
 
-@dataclass(frozen=True)
+@value_type
 class HeldProcess:
     """A process whose context has just died. It waits, with its GPU memory as it was."""
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from firstfault.core.values import value_type
 from firstfault.runs import part_file
 
 if TYPE_CHECKING:
@@ -20,7 +21,7 @@ T = TypeVar("T")
 Claims = Iterable["Claim"]
 
 
-@dataclass(frozen=True)
+@value_type
 class Case:
     """The evidence on one attempt."""
 

@@ -8,12 +8,13 @@ import math
 import time
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from firstfault.core.files import start_of
 from firstfault.core.run import Run
 from firstfault.core.typed import from_json, to_json
+from firstfault.core.values import value_type
 from firstfault.runs import signal_files
 from firstfault.runs.attempts import attempts_of
 from firstfault.runs.discovery import Found, RunFolder, watchers_in
@@ -30,7 +31,7 @@ _VERDICT_SECONDS = 60.0
 _REASONS = {"fault": signal_files.FAILURE, "end": signal_files.FAILURE, "hang": signal_files.HANG}
 
 
-@dataclass(frozen=True)
+@value_type
 class Verdict:
     """What the one that reported tells the others."""
 

@@ -1,10 +1,10 @@
 """What the checks covered and found: the content of `checks.ffpart`."""
 
-from dataclasses import dataclass
 from enum import IntFlag
 from typing import Literal
 
 from firstfault.core.report import Frame, Launch
+from firstfault.core.values import value_type
 
 KIND, VERSION = "checks", 1
 
@@ -22,7 +22,7 @@ class Holds(IntFlag):
     INFINITY = 6
 
 
-@dataclass(frozen=True)
+@value_type
 class Scanned:
     dtype: str
     shape: tuple[int, ...]
@@ -30,7 +30,7 @@ class Scanned:
     """Bits of `Holds`."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Made:
     """A tensor on a NaN's trail, and the work that made it."""
 
@@ -46,7 +46,7 @@ class Made:
     site: Site | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Fused:
     """A call inside a compiled function, which is in a kernel's name and can make a NaN."""
 
@@ -54,7 +54,7 @@ class Fused:
     stack: Stack
 
 
-@dataclass(frozen=True)
+@value_type
 class Nan:
     """A NaN or an infinity that mattered."""
 
@@ -70,7 +70,7 @@ class Nan:
     fused: tuple[Fused, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Hazard:
     """A use of memory that would have crashed nothing."""
 
@@ -89,7 +89,7 @@ class Hazard:
     step: int | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Caught:
     """One of the two, in one process."""
 
@@ -110,7 +110,7 @@ class Caught:
         return not self.nan or self.nan.end != "test"
 
 
-@dataclass(frozen=True)
+@value_type
 class Checked:
     """One watcher's job."""
 

@@ -1,11 +1,12 @@
 """What the agent sends, and how that becomes facts that open on any machine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from firstfault.core.frame import frames_in
 from firstfault.core.launch import Launch
 from firstfault.core.sites import user_frame
+from firstfault.core.values import value_type
 from firstfault.recording.facts import Kind, Record, Recording
 from firstfault.sources.checks.facts import Caught, Hazard, Made, Nan, Site
 from firstfault.sources.launches.launches import make_launch
@@ -13,7 +14,7 @@ from firstfault.sources.launches.progress import Suspect
 from firstfault.sources.launches.source_lines import with_source_lines
 
 
-@dataclass(frozen=True)
+@value_type
 class Violation:
     """A `Hazard` whose stacks are still references."""
 
@@ -29,7 +30,7 @@ class Violation:
     last: int = 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Message:
     check: str
     covered: bool = False

@@ -1,13 +1,12 @@
 """What a CUDA core dump shows, before any verdict."""
 
-from dataclasses import dataclass
-
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 Triple = tuple[int, ...]
 
 
-@dataclass(frozen=True)
+@value_type
 class GpuException:
     """One kind of exception at one instruction, with the first thread that has it."""
 
@@ -32,7 +31,7 @@ class GpuException:
     block: Triple = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class CoreDump:
     """One file."""
 

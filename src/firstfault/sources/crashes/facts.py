@@ -1,13 +1,12 @@
 """A process that a signal ended in native code."""
 
-from dataclasses import dataclass
-
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 KIND, VERSION = "crash", 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Crash:
     """What the process said in its last moment. Stacks are innermost first."""
 

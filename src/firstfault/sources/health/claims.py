@@ -1,7 +1,7 @@
 """Answers "my code or this GPU?" from a GPU's Xid events and ECC counters."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
@@ -9,6 +9,7 @@ from firstfault.catalogue.xids import xid
 from firstfault.core.claim import Addition, Basis, Claim, Concern, Detail, Failure, Followup
 from firstfault.core.report import Confidence, Evidence, Finding
 from firstfault.core.times import seconds_of, timestamp
+from firstfault.core.values import value_type
 from firstfault.core.wording import counted
 from firstfault.sources.health.facts import GpuHealth, XidEvent
 
@@ -25,7 +26,7 @@ _CONTAINED = 94
 _ECC_ERROR = "uncorrected ECC error"
 
 
-@dataclass(frozen=True)
+@value_type
 class _Sign:
     """Something that speaks against a GPU."""
 

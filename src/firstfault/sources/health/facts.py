@@ -1,9 +1,9 @@
 """What was seen of a GPU's health while a job ran. Times are seconds since the epoch."""
 
-from dataclasses import dataclass
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class XidEvent:
     """One of the driver's error reports. It may be about any process on the GPU."""
 
@@ -15,7 +15,7 @@ class XidEvent:
     """The process that the line names, by its id outside any container."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Counters:
     """ECC errors since the driver was loaded; None without ECC."""
 
@@ -28,7 +28,7 @@ class Counters:
     """NVML's bits for what holds its clock down."""
 
 
-@dataclass(frozen=True)
+@value_type
 class GpuHealth:
     """One GPU that the job used."""
 

@@ -1,14 +1,14 @@
 """What the watcher saves about its GPUs' health, and the facts in it."""
 
 import re
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.sources.health.facts import Counters, GpuHealth, XidEvent
 
 _SAME_EVENT_SECONDS = 5
 
 
-@dataclass(frozen=True)
+@value_type
 class GpuReadings:
     """Field names are those of `health.ffpart`: only add to them."""
 
@@ -25,7 +25,7 @@ class GpuReadings:
     problem: str | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class HealthFile:
     """One watcher's GPUs."""
 

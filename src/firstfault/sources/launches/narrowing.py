@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from firstfault.core.assertion import DeviceAssertion
+from firstfault.core.values import value_type
 from firstfault.recording.facts import Flag, Kind, Record, Recording, Risk, Work
 from firstfault.recording.tensors import Reading, Tensor
 from firstfault.sources.launches.bounds import bounds_of, operator_of
@@ -18,7 +18,7 @@ _ARGUMENT_LIMIT = 2000
 """How many suspects have their arguments searched."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Narrowed:
     """The launches that can have faulted, most probable first."""
 

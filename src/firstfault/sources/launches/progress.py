@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 from firstfault.core.grouping import grouped
+from firstfault.core.values import value_type
 from firstfault.recording.facts import PENDING, Condition, Flag, Kind, Node, Record, Recording, Stream, Work
 
 _GRAPH_LIMIT = 4
 """Unmarked replays of one graph all have the same nodes; only the first few are listed."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Suspect:
     """A piece of work that may have been running."""
 

@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has, has_any
 from firstfault.core.grouping import grouped
+from firstfault.core.values import value_type
 from firstfault.sources.logs.facts import LogEvent
 from firstfault.sources.logs.order import precedes, same_chain, same_process, when
 from firstfault.sources.logs.recovery import Standing
@@ -37,7 +37,7 @@ _UNRELATED_LINES = 60
 _COMPARED = 50
 
 
-@dataclass(frozen=True)
+@value_type
 class Candidate:
     """The events that show one cause, earliest first."""
 

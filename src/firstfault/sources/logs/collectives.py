@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from firstfault.catalogue import Trait, has_any
+from firstfault.core.values import value_type
 from firstfault.sources.logs.facts import LogEvent
 
 # Ranks may give these different sizes, and a send pairs with a receive.
@@ -13,7 +13,7 @@ _UNEVEN = ("SEND", "RECV", "COALESCED", "ALLTOALL", "GATHER", "SCATTER")
 _BAR = re.compile(r"(\d+)/(\d+) \[(?:(\d{1,4}):)?(\d\d):(\d\d)<")
 
 
-@dataclass(frozen=True)
+@value_type
 class Reading:
     """A cause that follows from several symptoms together."""
 

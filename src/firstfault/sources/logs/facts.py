@@ -6,9 +6,10 @@ from firstfault import catalogue
 from firstfault.catalogue.signature import Role
 from firstfault.core.assertion import DeviceAssertion
 from firstfault.core.report import Action, Evidence, Frame, Launch, Value, Version
+from firstfault.core.values import value_type
 
 
-@dataclass(frozen=True)
+@value_type
 class Trace:
     """The Python traceback that an event ends. An event that is no exception has an empty one, which is false."""
 
@@ -34,7 +35,7 @@ class Trace:
 NO_TRACE = Trace()
 
 
-@dataclass(frozen=True)
+@value_type
 class Collective:
     """What a watchdog says about a rank's collectives. Numbers count within `group`."""
 
@@ -105,7 +106,7 @@ class LogEvent:
         return catalogue.get(self.cause).family if self.cause else ""
 
 
-@dataclass(frozen=True)
+@value_type
 class LogFacts:
     """Everything read from a set of logs."""
 

@@ -1,12 +1,13 @@
 """Judges one attempt: which findings it has, in which order, and how sure each is."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has, has_any
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Confidence, Finding
+from firstfault.core.values import value_type
 from firstfault.sources.logs.causality import Candidate, rank_candidates
 from firstfault.sources.logs.collectives import read_timeouts
 from firstfault.sources.logs.deciding_error import behind_wrappers, deciding_exception
@@ -25,7 +26,7 @@ UNTRUSTED_LINE = (
 )
 
 
-@dataclass(frozen=True)
+@value_type
 class Verdict:
     """One attempt's findings, and the events behind them."""
 

@@ -4,7 +4,8 @@ import glob
 import os
 import re
 import shutil
-from dataclasses import dataclass
+
+from firstfault.core.values import value_type
 
 _NAMES = {
     "torch": "PyTorch",
@@ -28,7 +29,7 @@ _NAMES = {
 }
 
 
-@dataclass(frozen=True)
+@value_type
 class Packages:
     versions: dict[str, str]
 

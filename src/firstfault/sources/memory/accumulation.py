@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Frame
 from firstfault.core.sites import place, user_frame
+from firstfault.core.values import value_type
 from firstfault.core.wording import counted, size_text
 from firstfault.recording.facts import Recording
 from firstfault.sources.memory.facts import DEVICE_KINDS, Ledger, Site, Stack, Tally, When
@@ -28,7 +28,7 @@ _SET_UP = re.compile(
 )
 
 
-@dataclass(frozen=True)
+@value_type
 class Accumulation:
     """What one of the user's lines holds, over all its call stacks."""
 

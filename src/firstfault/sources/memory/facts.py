@@ -3,9 +3,8 @@
 These go to `memory-PID-N.ffpart` field by field. Add fields only with a default, and rename none.
 """
 
-from dataclasses import dataclass
-
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 Stack = tuple[Frame, ...]
 
@@ -14,7 +13,7 @@ DEVICE_KINDS = frozenset({"plain", "virtual", "stream-ordered"})
 MEMORY_KINDS = DEVICE_KINDS | {"managed", "pinned", "tensors"}
 
 
-@dataclass(frozen=True)
+@value_type
 class When:
     """A moment, by the clock and by the launches, allocations and library computations so far."""
 
@@ -22,7 +21,7 @@ class When:
     work: int = 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Tally:
     """What a site held at one moment. A handle counts as one byte."""
 
@@ -38,7 +37,7 @@ class Tally:
     """Its last new high."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Site:
     """One call stack that allocates memory, or creates handles, of one kind."""
 
@@ -58,7 +57,7 @@ class Site:
     at_failure: Tally = Tally()
 
 
-@dataclass(frozen=True)
+@value_type
 class Sample:
     """A reading that the watcher took."""
 
@@ -66,7 +65,7 @@ class Sample:
     bytes: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Neighbour:
     """Another process on a GPU. Its id is the driver's, which a container may not share."""
 
@@ -75,7 +74,7 @@ class Neighbour:
     name: str = ""
 
 
-@dataclass(frozen=True)
+@value_type
 class Device:
     """One GPU's history, in buckets of `width` seconds. Each holds its highest level, but for `used_low`."""
 
@@ -105,7 +104,7 @@ class Device:
         return list(zip((self.driver, self.reserved, self.used_low, self.used_high), self.now, strict=True))
 
 
-@dataclass(frozen=True)
+@value_type
 class Failure:
     """An allocation that failed, and how memory stood."""
 
@@ -127,7 +126,7 @@ class Failure:
     used: int = 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Misuse:
     """A call that was given a bad handle."""
 
@@ -147,7 +146,7 @@ class Misuse:
     device: int = -1
 
 
-@dataclass(frozen=True)
+@value_type
 class Alive:
     """How many handles of one kind there are."""
 
@@ -155,7 +154,7 @@ class Alive:
     count: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Ledger:
     """One process, at one moment."""
 

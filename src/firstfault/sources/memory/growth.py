@@ -2,10 +2,10 @@
 
 import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 
 from firstfault.core.report import Finding
 from firstfault.core.sites import place
+from firstfault.core.values import value_type
 from firstfault.core.wording import duration_text, size_text
 from firstfault.sources.memory import remedies
 from firstfault.sources.memory.accumulation import Accumulation, by_line, holders, is_piling, is_pools, spans_steps
@@ -20,7 +20,7 @@ _LEAST_GROWTH = 8 << 20
 _HORIZON = 7 * 86400
 
 
-@dataclass(frozen=True)
+@value_type
 class Trend:
     """A steady rise."""
 

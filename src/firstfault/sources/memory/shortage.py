@@ -1,10 +1,11 @@
 """Why an allocation failed. Each explanation accounts for some bytes, and the one that accounts for the most leads."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from firstfault.core.report import Finding, Frame
 from firstfault.core.sites import at, place, user_frame
+from firstfault.core.values import value_type
 from firstfault.core.wording import duration_text, size_text
 from firstfault.recording.facts import Recording
 from firstfault.sources.memory import remedies
@@ -19,7 +20,7 @@ _CONTEXT = 2 << 30
 _CALLERS = {"cudnn": "cuDNN", "cublas": "cuBLAS", "curand": "cuRAND"}
 
 
-@dataclass(frozen=True)
+@value_type
 class _Explanation:
     weight: int
     sentence: str

@@ -1,14 +1,15 @@
 """A notebook's cells: code that is in no file."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from firstfault.core.report import Frame
+from firstfault.core.values import value_type
 
 KIND, VERSION = "cells", 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Cell:
     """Code that is in no file."""
 

@@ -1,9 +1,9 @@
 """One pointer of a launch: whether it is written through, and how far it reaches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from enum import Enum
 
+from firstfault.core.values import value_type
 from firstfault.recording.tensors import ITEM_SIZES, Operand, Tensor
 
 Layout = tuple[tuple[int, int], ...]
@@ -21,7 +21,7 @@ class Role(Enum):
     """A library's. Those write only fresh tensors, nearly always."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Access:
     """One pointer of a launch."""
 

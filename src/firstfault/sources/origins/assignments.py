@@ -6,7 +6,9 @@ branch was taken.
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+
+from firstfault.core.values import value_type
 
 _Scope = ast.Module | ast.FunctionDef | ast.AsyncFunctionDef
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -15,7 +17,7 @@ _CHANGING_METHODS = frozenset({"append", "extend", "insert", "update", "fill", "
 _LIMIT = 12
 
 
-@dataclass(frozen=True)
+@value_type
 class Assignment:
     """A statement that binds a name, or changes its object in place."""
 

@@ -1,13 +1,14 @@
 """What every rule for a mechanism is given, and what it gives back."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from itertools import islice
 
 from firstfault.core.frame import Frame
 from firstfault.core.report import Mechanism, OriginEvent, OriginStep, Value
 from firstfault.core.sites import user_frame
+from firstfault.core.values import value_type
 from firstfault.recording.facts import Kind, Stack
 from firstfault.recording.journal import Entry
 from firstfault.sources.launches.progress import Progress
@@ -28,7 +29,7 @@ _NEAR = 8
 _NEAR_WITHOUT_VALUE = 3
 
 
-@dataclass(frozen=True)
+@value_type
 class Why:
     """How the input went bad."""
 
@@ -44,7 +45,7 @@ class Why:
     """Something wrote to memory that was not its own, and so may have spoilt other tensors too."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Inquiry:
     """One fault, with the way back from its launch."""
 

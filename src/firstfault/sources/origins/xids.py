@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.host.kernel_log import xid_messages
 from firstfault.host.root import Root
 from firstfault.recording.facts import Recording
@@ -22,7 +22,7 @@ _SHARED, _GLOBAL = 0xC, 0x1
 _SAME_EXCEPTION_SECONDS = 0.2
 
 
-@dataclass(frozen=True)
+@value_type
 class GpuFault:
     """Empty where the log is out of reach, or has nothing that is surely this process's."""
 

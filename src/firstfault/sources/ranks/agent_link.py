@@ -7,10 +7,11 @@ import struct
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from firstfault.core.log import logged
 from firstfault.core.typed import from_json
+from firstfault.core.values import value_type
 from firstfault.sources.ranks.facts import Raised, Thread
 
 _logger = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ PROGRESS, STACKS, EVERYTHING, SAMPLE = b"p", b"s", b"e", b"w"
 _PART_LIMIT = 256 << 20
 
 
-@dataclass(frozen=True)
+@value_type
 class Answer:
     """One reply. Which of its JSON's fields it has depends on the request."""
 

@@ -1,11 +1,11 @@
 """A job's processes and their collectives. Field names are those of `ranks.ffpart`: only add to them."""
 
 import re
-from dataclasses import dataclass
 from itertools import takewhile
 
 from firstfault.core.frame import Frame
 from firstfault.core.launch import Launch
+from firstfault.core.values import value_type
 
 KIND, VERSION = "ranks", 1
 
@@ -13,7 +13,7 @@ _DISTRIBUTED = re.compile(r"/torch/distributed/(?:distributed_c10d|c10d_logger|r
 _WAITS = re.compile(r"reduce|gather|scatter|broadcast|barrier|all_to_all|send|recv|^init_process|^new_|^split_group")
 
 
-@dataclass(frozen=True)
+@value_type
 class Collective:
     """One call that a rank made on a process group."""
 
@@ -33,7 +33,7 @@ class Collective:
     """It is as old as its group's timeout, and the rank has got no further."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Group:
     """A process group. Without `ranks` it is the whole world, or not known."""
 
@@ -41,7 +41,7 @@ class Group:
     ranks: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Thread:
     """A Python thread."""
 
@@ -50,7 +50,7 @@ class Thread:
     """Innermost first."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Raised:
     """A Python exception."""
 
@@ -59,7 +59,7 @@ class Raised:
     frames: tuple[Frame, ...] = ()
 
 
-@dataclass(frozen=True)
+@value_type
 class Member:
     """A process of the job. Times are seconds since the epoch, by its node's clock."""
 
@@ -127,7 +127,7 @@ class Member:
         return self.state in ("T", "t")
 
 
-@dataclass(frozen=True)
+@value_type
 class Node:
     """What one watcher saw of its processes."""
 

@@ -1,12 +1,12 @@
 """What a folder of saved launches holds. replay/runner.py reads the same file, and every release must open it."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.report import Launch
 from firstfault.core.typed import convert, from_json
+from firstfault.core.values import value_type
 
 SUFFIX, NAME, VERSION = ".ffreplay", "launches.json", 1
 Span = tuple[int, int]
@@ -15,7 +15,7 @@ Fill = tuple[int, int, int, int]
 """An address, a value, its width in bits, and how many times it is written."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Piece:
     """Saved memory, in the file that `device.saved` names for its address."""
 
@@ -24,7 +24,7 @@ class Piece:
     sha256: str
 
 
-@dataclass(frozen=True)
+@value_type
 class SavedLaunch:
     """One kernel, as it was launched."""
 
@@ -59,7 +59,7 @@ class SavedLaunch:
             raise ValueError("a launch's arguments or dimensions are cut short")
 
 
-@dataclass(frozen=True)
+@value_type
 class Manifest:
     """The launches of one process, the most probable first."""
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import itertools
 import os
 import re
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from firstfault.core.values import value_type
 from firstfault.sources.observer import HeldProcess, LiveJob, Observer
 from firstfault.sources.source import Case, Claims, Source
 
@@ -22,7 +22,7 @@ _MOST_PROCESSES = 4
 """A fault on one rank often brings down the rest."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Outcome:
     """Of saving one process's launches."""
 

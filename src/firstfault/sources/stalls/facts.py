@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
 
+from firstfault.core.values import value_type
 from firstfault.sources.ranks.facts import Member
 
 KIND, VERSION = "stalls", 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Wait:
     """A process that should be working."""
 
@@ -24,7 +24,7 @@ class Wait:
     is_spinning: bool = False
 
 
-@dataclass(frozen=True)
+@value_type
 class Standstill:
     """A stall if it has `waits`, unless another watcher's `is_excused`."""
 

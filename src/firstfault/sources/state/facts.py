@@ -1,8 +1,10 @@
 """What the agent says of a process's state, and what a state's folder and `state-N.ffpart` hold."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
+
+from firstfault.core.values import value_type
 
 KIND, VERSION = "state", 1
 FORMAT, MANIFEST = 1, "state.json"
@@ -32,7 +34,7 @@ class Refusal(Exception):
     """The message completes "No state was saved"."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Entry:
     """One tensor, or one rank's box of it, in the job's memory."""
 
@@ -69,7 +71,7 @@ class Entry:
         return (last + 1) * self.item_size if self.size else 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Layout:
     entries: tuple[Entry, ...] = ()
     small: tuple[tuple[tuple[str, ...], str, str], ...] = ()
@@ -87,7 +89,7 @@ class Layout:
         return any(entry.is_split for entry in self.entries)
 
 
-@dataclass(frozen=True)
+@value_type
 class StepRecord:
     number: int
     steps: tuple[int, ...]
@@ -99,7 +101,7 @@ class StepRecord:
     """Another optimizer, which steps after every so many, had its turn next."""
 
 
-@dataclass(frozen=True)
+@value_type
 class ScheduleRecord:
     number: int
     groups: Any
@@ -110,7 +112,7 @@ class ScheduleRecord:
     """A weight that the job changed between this update and the next."""
 
 
-@dataclass(frozen=True)
+@value_type
 class RankState:
     """`rank-N.json`: what one rank's host held."""
 
@@ -127,7 +129,7 @@ class RankState:
     """Both as in `StepRecord`."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Manifest:
     """`state.json`."""
 
@@ -142,7 +144,7 @@ class Manifest:
     """What `load_state` takes after the path."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Rescue:
     """One try. It has a `manifest` or a `problem`."""
 

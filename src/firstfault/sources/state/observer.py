@@ -7,11 +7,12 @@ import os
 import threading
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from firstfault.core.log import logged
 from firstfault.core.typed import from_json, to_json
+from firstfault.core.values import value_type
 from firstfault.host.processes import Process
 from firstfault.recording.channel import Call
 from firstfault.sources.observer import HeldProcess, LiveJob, Observer
@@ -26,7 +27,7 @@ _MOST_SAVES = 4
 _CALL_SECONDS = 60
 
 
-@dataclass(frozen=True)
+@value_type
 class _Call:
     """Asks the job's other watchers for their ranks' state."""
 

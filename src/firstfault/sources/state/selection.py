@@ -1,8 +1,8 @@
 """Which of a process's tensors belong to the last step that its GPU finished. No I/O."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.core.wording import listed
 from firstfault.sources.state.facts import DTYPES, Entry, Layout, RankState, Refusal, ScheduleRecord, StepRecord
 from firstfault.sources.steps.facts import Training
@@ -10,7 +10,7 @@ from firstfault.sources.steps.facts import Training
 _NAMED = 3
 
 
-@dataclass(frozen=True)
+@value_type
 class Selection:
     """One process's state at one step."""
 

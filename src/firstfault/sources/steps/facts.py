@@ -1,14 +1,14 @@
 """One process's training. `Training` is the content of `steps-PID.ffpart`. Times are seconds since the epoch."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from firstfault.core.frame import Frame
+from firstfault.core.values import value_type
 
 KIND, VERSION = "steps", 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Edge:
     """Where an update begins or ends, on the stream that was current."""
 
@@ -23,7 +23,7 @@ class Edge:
     """The stream's newest, or 0. Nothing after the edge has started for as long as that has not run."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Update:
     """One call of an optimizer's `step`, less its closure; or one replay of a graph that captured such a call."""
 
@@ -41,7 +41,7 @@ class Update:
     """With `first`: None without a GPU."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Position:
     """How far the GPU has got; in a job without one, the host."""
 
@@ -60,7 +60,7 @@ class Position:
     host_step: int = 0
 
 
-@dataclass(frozen=True)
+@value_type
 class Checkpoint:
     """A file or folder of training state that was written to its end."""
 
@@ -74,7 +74,7 @@ class Checkpoint:
     is_gone: bool = False
 
 
-@dataclass(frozen=True)
+@value_type
 class Streak:
     """Values of one name that the job read back, and none of which was finite."""
 
@@ -88,7 +88,7 @@ class Streak:
     count: int
 
 
-@dataclass(frozen=True)
+@value_type
 class Notes:
     """What the agent says beside its updates."""
 
@@ -101,7 +101,7 @@ class Notes:
     """The process makes steps that the agent doesn't see."""
 
 
-@dataclass(frozen=True)
+@value_type
 class Training:
     """A process that has called an optimizer's `step`."""
 

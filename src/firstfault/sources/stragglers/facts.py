@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from firstfault.core.values import value_type
 
 KIND, VERSION = "stragglers", 1
 
 
-@dataclass(frozen=True)
+@value_type
 class Window:
     """The samples of a few steps in a row."""
 
@@ -26,7 +26,7 @@ class Window:
         return self.waiting + self.on_host + self.on_gpu
 
 
-@dataclass(frozen=True)
+@value_type
 class RankTiming:
     rank: int
     pid: int
@@ -35,7 +35,7 @@ class RankTiming:
     gpu: str | None = None
 
 
-@dataclass(frozen=True)
+@value_type
 class Timings:
     host: str
     ranks: tuple[RankTiming, ...]

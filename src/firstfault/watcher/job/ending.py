@@ -8,15 +8,16 @@ import signal
 import sys
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NoReturn
 
 from firstfault.core.run import Sender
+from firstfault.core.values import value_type
 
 _PR_SET_DUMPABLE = 4
 
 
-@dataclass(frozen=True)
+@value_type
 class Ending:
     """Exactly one of `code` and `signal` is set."""
 

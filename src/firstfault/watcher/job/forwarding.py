@@ -7,9 +7,9 @@ import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 
 from firstfault.core.run import Sender
+from firstfault.core.values import value_type
 from firstfault.watcher.job.processes import lineage
 
 HOLD = 0.1
@@ -23,7 +23,7 @@ _FROM_TERMINAL = STOPS | {signal.SIGINT, signal.SIGQUIT, signal.SIGWINCH}
 _ROUTINE = STOPS | {signal.SIGCONT, signal.SIGWINCH, signal.SIGURG}
 
 
-@dataclass(frozen=True)
+@value_type
 class _Held:
     number: int
     sender: int

@@ -7,9 +7,9 @@ import os
 import signal
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NoReturn
 
+from firstfault.core.values import value_type
 from firstfault.host.inherited import original_environment, restore_signals_that_python_ignores
 from firstfault.watcher.job.descriptors import pipe
 
@@ -28,7 +28,7 @@ class StartError(Exception):
         self.code = 127 if number == errno.ENOENT else 126
 
 
-@dataclass(frozen=True)
+@value_type
 class Inheritance:
     """The signal state that this process was given, and that the job must get in its turn."""
 

@@ -6,9 +6,9 @@ import socket
 import stat
 import termios
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
+from firstfault.core.values import value_type
 from firstfault.watcher.job.capture import Capture
 from firstfault.watcher.job.descriptors import events, lifted, pipe, socket_pair
 from firstfault.watcher.job.follower import Follower
@@ -36,7 +36,7 @@ class Spare:
         return None
 
 
-@dataclass(frozen=True)
+@value_type
 class Stream:
     targets: tuple[int, ...]
     """1, 2, or both where they lead to one place and their order must be kept."""

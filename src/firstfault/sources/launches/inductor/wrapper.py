@@ -3,8 +3,8 @@
 import ast
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from firstfault.core.values import value_type
 from firstfault.recording.facts import Work
 from firstfault.recording.tensors import Parameter, Tensor
 from firstfault.sources.launches.triton_parameters import matches, parameter_of
@@ -17,7 +17,7 @@ _WITH_LAYOUT = {"assert_size_stride": 1, "reinterpret_tensor": 1, "empty_strided
 """Which of a function's arguments is the shape. The strides follow it."""
 
 
-@dataclass(frozen=True)
+@value_type
 class GeneratedLaunch:
     """One recorded launch, joined with its source."""
 

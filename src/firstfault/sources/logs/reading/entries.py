@@ -8,6 +8,7 @@ from firstfault.catalogue import Trait, assertions, has
 from firstfault.catalogue.signature import Match
 from firstfault.core.report import Evidence, Frame
 from firstfault.core.sites import user_frame
+from firstfault.core.values import value_type
 from firstfault.sources.logs.facts import NO_TRACE, LogEvent, Trace
 from firstfault.sources.logs.reading import details
 from firstfault.sources.logs.reading.blocks import Window
@@ -23,7 +24,7 @@ _STACK_REACH = 120
 _CONTEXT_WIDTH = 400
 
 
-@dataclass(frozen=True)
+@value_type
 class Log:
     """What holds for a whole file."""
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from firstfault.core.report import Frame
+from firstfault.core.values import value_type
 from firstfault.sources.logs.facts import Trace
 from firstfault.sources.logs.reading.lines import Line
 
@@ -85,7 +86,7 @@ class Unfinished:
         return Trace(tuple(reversed(self.frames)), exception, self.chain, uncaught, self.number)
 
 
-@dataclass(frozen=True)
+@value_type
 class Raised:
     """An exception's line."""
 
