@@ -44,6 +44,15 @@ def test_the_rate_and_the_confidence_are_stated():
     assert 0.99 <= judge.confidence() < 1
 
 
+def test_a_search_that_is_resumed_near_its_end_leaves_no_pass_in_doubt():
+    sizes, wanted = random_problem(6)
+    program = Program(any_of(*wanted), rate=0.6, seed=6, budget=83)
+    search(sizes, program)
+    program.budget = 5000
+    search(sizes, program)
+    assert program.trials > 83
+
+
 def test_no_number_of_first_failures_makes_one_pass_enough():
     assert Reliability.of([(1, 0)] * 1000).passes_needed(0.01) == 2
 

@@ -21,7 +21,7 @@ class Judge:
     """
 
     def __init__(self, trials: TrialPool, confidence: float) -> None:
-        self.trials_run = 0
+        self._trials_run = 0
         self._trials, self._risk = trials, 1 - confidence
         self._seen: dict[Case, None] = {}
         self._trusted: dict[Case, None] = {}
@@ -31,6 +31,11 @@ class Judge:
     def points(self) -> list[Point]:
         """Every point that was asked about, in order."""
         return [case for case in self._seen if isinstance(case, tuple)]
+
+    @property
+    def knowledge(self) -> tuple[int, int, int]:
+        """Changes whenever a verdict may."""
+        return self._trials_run, len(self._seen), len(self._trusted)
 
     def has_failed(self, case: Case) -> bool:
         return self._trials.tally(case)["failed"] > 0
@@ -58,7 +63,7 @@ class Judge:
         return _verdict(self._trials.tally(case), reliability.passes_needed(self._risk_of_each()), reliability)
 
     def reliability(self) -> Reliability:
-        moment = self.trials_run, len(self._seen)
+        moment = self._trials_run, len(self._seen)
         if not self._reliability or self._reliability[0] != moment:
             self._reliability = moment, Reliability.of(self._failing())
         return self._reliability[1]
@@ -92,7 +97,7 @@ class Judge:
             ran = self._trials.run(self._next_wave(list(dict.fromkeys(unsettled)), risk)) if unsettled else 0
             if not ran:
                 return verdicts
-            self.trials_run += ran
+            self._trials_run += ran
 
     def _next_wave(self, cases: list[Case], risk: float) -> list[Case]:
         if untried := [case for case in cases if not self._trials.tally(case).total()]:

@@ -36,11 +36,11 @@ class Search:
         self._settings, self._base, self._judge = settings, base, judge
 
     def run(self, switches: Sequence[Switch] = ()) -> Found:
-        """Repeats until no trial is needed. A failure that turns out to be flaky puts earlier passes in doubt."""
+        """Repeats until the judge learns no more: flakiness, or more passes to trust, puts earlier ones in doubt."""
         while True:
-            before, found = self._judge.trials_run, self._once()
+            before, found = self._judge.knowledge, self._once()
             self._judge.trust(switches)
-            if self._judge.trials_run == before:
+            if self._judge.knowledge == before:
                 return found
 
     def _once(self) -> Found:
