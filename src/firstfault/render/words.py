@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
@@ -15,7 +16,7 @@ ACTIONS = {
     "retry": "A retry may succeed.",
     "drain": "Take the node out of service before a retry.",
 }
-_COMMAND = re.compile(r"(?:[A-Z_][A-Z0-9_]*=\S*|[a-z./][\w./-]*)(?: |$)")
+_COMMAND = re.compile(r"(?:[A-Z_][A-Z0-9_]*=\S*|LAUNCHER|COMMAND|[a-z./][\w./-]*)(?: |$)")
 _WIDEST_MARGIN = 24
 _OWN_FILES = (".ffrec", ".ffpart", "/run.json")
 
@@ -58,7 +59,11 @@ def is_command(advice: str) -> bool:
 def said_by_all(findings: Sequence[Finding]) -> list[str]:
     """The summary, notes and advice that every one of the findings holds, and that need be said only once."""
     first, *others = ((finding.summary, *finding.notes, *finding.advice) for finding in findings)
-    return [text for text in first if all(text in other for other in others)]
+    apart = {text for text in first if any(text not in other for other in others)}
+    apart |= {
+        lead for lead, text in pairwise(first) if lead.endswith(":") and text in apart
+    }  # It stays by its command.
+    return [text for text in first if text not in apart]
 
 
 def capital(text: str) -> str:

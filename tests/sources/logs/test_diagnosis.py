@@ -81,6 +81,17 @@ def test_symptoms_alone_give_possibilities_with_their_commands(explain):
         assert finding.advice[-1] == firstfault.catalogue.get(finding.cause).settle
 
 
+@pytest.mark.parametrize("line", [OUT_OF_MEMORY, LOST_PEER, "RuntimeError: Found no NVIDIA driver on your system"])
+def test_a_command_is_advised_with_its_purpose(line, explain):
+    report = explain(line + "\n")
+    shown = render_text(report, color=False, width=200).splitlines()
+    for finding in report.findings:
+        purpose, command = finding.advice[-2:]
+        assert purpose.endswith(":") and command == firstfault.catalogue.get(finding.cause).settle
+        at = next(at for at, text in enumerate(shown) if text.strip() == command)
+        assert shown[at].startswith("    ") and shown[at - 1].strip() == purpose
+
+
 def test_a_survived_error_is_a_warning(explain):
     report = explain(traceback(OUT_OF_MEMORY, function="step") + steps(3) + "Training complete\n")
     assert (report.outcome, causes_of(report.warnings)) == ("healthy", ["gpu-out-of-memory"])

@@ -2,9 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from firstfault.catalogue import Cause
+from firstfault.catalogue.cause import RECORD
+from firstfault.core.report import Finding
 from firstfault.sources.logs.facts import LogEvent
+
+_TO_RECORD = ("To see what led to this, which a log can't show, record the next run:", RECORD)
 
 _COMPARED = 8
 _LONGEST_QUOTE = 320
@@ -25,13 +30,20 @@ _BOILERPLATE = re.compile(
 )
 
 
-def remedies(cause: Cause, events: Sequence[LogEvent]) -> tuple[str, ...]:
-    """At most two lines that these events give rise to. The most telling event comes first."""
+def advice_for(cause: Cause, events: Sequence[LogEvent], *, settled: bool) -> tuple[str, ...]:
+    """The most telling event comes first. Unless the cause is `settled`, it ends with the command that settles it."""
     events = events[:_COMPARED]
     own = next((event.remedy for event in events if event.remedy and cause.id == _first_cause(event)), "")
     lines = [line for line in (own, *_by_context(cause, events)) if line][:1]
-    quoted = next(filter(None, map(_quote, (event for event in events if event.cause == cause.id))), "")
-    return (*lines, *([f'The message itself says: "{quoted}"'] if quoted else []))
+    if quoted := next(filter(None, map(_quote, (event for event in events if event.cause == cause.id))), ""):
+        lines.append(f'The message itself says: "{quoted}"')
+    command = _TO_RECORD if cause.settle == RECORD else ("To confirm this cause:", cause.settle)
+    return (*lines, *cause.advice, *(() if settled else command))
+
+
+def once_recorded(finding: Finding) -> Finding:
+    """Where there is a recording of the job, there is no use in advising one."""
+    return replace(finding, advice=tuple(text for text in finding.advice if text not in _TO_RECORD))
 
 
 def _first_cause(event: LogEvent) -> str | None:

@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue import Trait, has
-from firstfault.catalogue.cause import RECORD
 from firstfault.core.claim import CARRIED_ON, Basis, Claim, Concern, Context, Failure, Fate
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Attempt, Evidence, Finding, Moment
+from firstfault.sources.logs.advice import once_recorded
 from firstfault.sources.logs.attempts import by_attempt
 from firstfault.sources.logs.facts import LogEvent, LogFacts
 from firstfault.sources.logs.finding import finding
@@ -53,8 +53,9 @@ def claims_of(facts: LogFacts, *, recorded: bool = False) -> Iterator[Claim]:
     shown = max((number for number, verdict in verdicts.items() if verdict.findings), default=max(verdicts))
     verdict, restarted = verdicts[shown], len(verdicts) > 1 or shown > 0
     findings = tuple(replace(one, attempt=shown if restarted else None) for one in verdict.findings)
-    if recorded:  # There is then no use in advising a recording.
-        findings = tuple(replace(one, advice=tuple(text for text in one.advice if text != RECORD)) for one in findings)
+    warnings = (*_warnings(verdict), *_gap_warnings(facts.gaps))
+    if recorded:
+        findings, warnings = tuple(map(once_recorded, findings)), tuple(map(once_recorded, warnings))
     if findings and shown < max(verdicts):
         note = "The job was started again after this, and the log shows no failure in its last attempt."
         findings = (replace(findings[0], notes=(*findings[0].notes, note)), *findings[1:])
@@ -69,7 +70,7 @@ def claims_of(facts: LogFacts, *, recorded: bool = False) -> Iterator[Claim]:
             tells_of_death=any(_TELLS_OF_A_DEATH.search(line.text) for line in first.evidence[:1]),
         )
     yield Fate(Basis.LOG, "succeeded" if verdict.standing.finished and not recorded else "other")
-    for order, warning in enumerate((*_warnings(verdict), *_gap_warnings(facts.gaps))):
+    for order, warning in enumerate(warnings):
         yield Concern(Basis.LOG, warning, has(warning.cause, Trait.GAP), order=order)
     attempts = (
         Attempt.of(number, each.findings, "healthy" if each.standing.finished else "unknown")

@@ -9,7 +9,7 @@ from firstfault.catalogue import Trait, has
 from firstfault.catalogue.signals.forms import VALIDATION
 from firstfault.core.grouping import grouped
 from firstfault.core.report import Confidence, Finding
-from firstfault.sources.logs.advice import remedies
+from firstfault.sources.logs.advice import advice_for
 from firstfault.sources.logs.deciding_error import deciding_exception
 from firstfault.sources.logs.facts import LogEvent
 from firstfault.sources.logs.order import same_process
@@ -46,7 +46,7 @@ def finding(cause_id: str, confidence: Confidence, summary: str, events: Sequenc
         evidence=tuple(event.evidence for event in _varied(events)),
         launches=next((event.launches for event in events if event.launches), ()),
         values=next((event.values for event in events if event.values), ()),
-        advice=(*remedies(cause, telling), *cause.advice, *(() if settled else (cause.settle,))),
+        advice=advice_for(cause, telling, settled=bool(settled)),
     )
 
 
