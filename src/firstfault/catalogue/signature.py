@@ -69,6 +69,8 @@ class Signature(NamedTuple):
     """Looks the line's code or condition up in a table. None from it leaves the signature as it is."""
     remedy: str = ""
     """What to do about this very message. Filled in like `says`."""
+    is_enough: bool = False
+    """Its remedy is all there is to do: its cause's usual advice is for other errors."""
     action: Action | None = None
     """Where it is not the cause's usual one."""
     last: bool = False
@@ -124,6 +126,7 @@ class _Fields(TypedDict, total=False):
     sticky: bool
     vague: bool
     remedy: str
+    is_enough: bool
     action: Action
     last: bool
 

@@ -187,3 +187,24 @@ def test_the_first_bad_step_is_found_far_from_the_logs_end(explain):
     losses = ["nan" if step == 5 or step >= 20_000 else "2.5" for step in range(1, 50_000)]
     first = explain("".join(f"step {step} loss {loss}\n" for step, loss in enumerate(losses, 1))).findings[0]
     assert (first.cause, first.step, first.evidence[0].line) == ("diverged", 20_000, 20_000)
+
+
+@pytest.mark.parametrize(
+    ("message", "remedy"),
+    [
+        ("OSError: [Errno 98] Address already in use", "Choose another port"),
+        ("torch.distributed.DistNetworkError: code: -98, name: EADDRINUSE", "Choose a free port"),
+        ("RuntimeError: The server socket has failed to listen on any local network address.", "Choose a free port"),
+        ("ValueError: port 30000 is used by a process already", "Choose another port"),
+        ("ssl.SSLCertVerificationError: [SSL: CERTIFICATE_VERIFY_FAILED]", "Check HTTPS_PROXY"),
+        ("OSError: We couldn't connect to 'https://example.com' to load this file", "The node can't reach"),
+    ],
+)
+def test_a_network_error_that_is_not_between_ranks_gets_no_advice_on_ranks(message, remedy, explain):
+    first = explain(raised(message)).findings[0]
+    assert (first.cause, len(first.advice), first.advice[0][: len(remedy)]) == ("network-config", 1, remedy)
+
+
+def test_ranks_that_cannot_reach_each_other_still_get_it(explain):
+    first = explain(raised("RuntimeError: [gloo/transport/tcp/pair.cc:144] connect: No route to host")).findings[0]
+    assert first.advice[-1] == "LAUNCHER firstfault doctor --collectives"

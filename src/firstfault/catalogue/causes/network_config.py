@@ -6,6 +6,7 @@ from firstfault.catalogue.signature import hint, sign
 _NAME_THE_INTERFACE = "Set NCCL_SOCKET_IFNAME and GLOO_SOCKET_IFNAME to the interface that leads to the other nodes"
 _OPEN_THE_WAY = f"{_NAME_THE_INTERFACE}, and open the firewall between them."
 _NAME_A_REAL_ONE = f"{_NAME_THE_INTERFACE}, by a name that ip addr lists."
+_FREE_THE_PORT = "Choose a free port (--master_port, MASTER_PORT), or kill the old process that still holds this one."
 
 CAUSE = Cause(
     title="network configuration",
@@ -45,15 +46,15 @@ and address that each rank uses.""",
             near=r"nccl|gloo|c10d|socket\.c|server socket|distributed|rendezvous|TCPStore|init_process_group"
             r"|RuntimeError",
             says="The rendezvous port is already in use.",
-            remedy="Choose a free port (--master_port, MASTER_PORT), or kill the old process that still holds this "
-            "one.",
+            remedy=_FREE_THE_PORT,
+            is_enough=True,
         ),
         *sign(
             "PyTorch, c10d/socket.cpp",
             "The server socket has failed to listen on any local network address",
             says="The rendezvous port could not be opened.",
-            remedy="Choose a free port (--master_port, MASTER_PORT), or kill the old process that still holds this "
-            "one.",
+            remedy=_FREE_THE_PORT,
+            is_enough=True,
         ),
         *sign(
             "PyTorch, c10d/socket.cpp",
@@ -186,6 +187,7 @@ and address that each rank uses.""",
             "environment variable MASTER_",
             pattern="expected, but not set",
             says="The master's address or port is not set.",
+            is_enough=True,
             remedy="Start the script with torchrun, or set MASTER_ADDR and MASTER_PORT.",
         ),
         *sign(
@@ -201,6 +203,8 @@ and address that each rank uses.""",
             "but another process is utilizing it",
             "is used by a process already",
             says="A port that the job needs is already in use.",
+            remedy="Choose another port (--main_process_port, --port), or kill the process that still holds this one.",
+            is_enough=True,
         ),
         *sign(
             "PyTorch, c10d/GlooDeviceFactory.cpp",
@@ -244,6 +248,7 @@ and address that each rank uses.""",
             "libfabric, prov/efa",
             "Libfabric EFA provider is operating in",
             says="libfabric aborted the job because it forked.",
+            is_enough=True,
             remedy="Set FI_EFA_FORK_SAFE=1 (and RDMAV_FORK_SAFE=1), or use a kernel with fork support, from 5.13.",
         ),
         *hint(

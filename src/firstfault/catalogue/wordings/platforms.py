@@ -130,6 +130,7 @@ _GUESSED = (
         "network-config",
         rf"{_SLURM}.*(?:socket|timeout|connect|communicat|contact|Zero Bytes|resolve|unknown host|slurm_receive_msg)",
         suspects="rank-died bad-configuration",
+        is_enough=True,
         remedy="Slurm's own daemons did not answer: retry, and check scontrol ping, name resolution and the firewall.",
     ),
     guess(
@@ -160,6 +161,7 @@ _GUESSED = (
         rf"Timed out while waiting for GCS|{_RAY}.*(?:Failed to connect to|register worker)",
         unless=r"metrics|exporter",
         suspects="rank-died resource-limit",
+        is_enough=True,
         remedy="Run ray stop and start Ray again, and check that every node reaches the head's address. With many "
         "cores, give ray.init a lower num_cpus.",
     ),

@@ -39,6 +39,7 @@ GUESSES = (
         "network-config",
         r"\bssh\b.*(?:status|code) 255|not reachable via ssh",
         suspects="permission-denied",
+        is_enough=True,
         remedy="Check that ssh reaches every node of the hostfile without a password.",
     ),
     guess(

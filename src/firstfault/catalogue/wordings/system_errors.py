@@ -135,6 +135,7 @@ WORDINGS = (
     wording(
         "network-config",
         rf"Address already in use|\bEADDRINUSE\b|Only one usage of each socket|{_errno(98, 10048)}",
+        is_enough=True,
         remedy="Choose another port (--port), or kill the process that still holds this one.",
     ),
     wording(
@@ -161,6 +162,7 @@ WORDINGS = (
     wording(
         "network-config",
         r"CERTIFICATE_VERIFY_FAILED|ProxyError|Unknown scheme for proxy",
+        is_enough=True,
         remedy="Check HTTPS_PROXY, and point REQUESTS_CA_BUNDLE and SSL_CERT_FILE to your proxy's certificate.",
     ),
     wording(
@@ -174,18 +176,21 @@ WORDINGS = (
         r"Network is unreachable|No route to host|Name or service not known|Failed to resolve|getaddrinfo failed"
         r"|couldn.t connect to .?https?|LocalEntryNotFoundError|OfflineModeIsEnabled|Couldn.t reach",
         unless=_RANKS,
+        is_enough=True,
         remedy="The node can't reach that host. Download the files beforehand and use a local path (HF_HUB_OFFLINE=1), "
         "or set HTTPS_PROXY or a mirror in HF_ENDPOINT.",
     ),
     wording(
         "network-config",
         r"Address family not supported",
+        is_enough=True,
         remedy="This node has no IPv6: use an IPv4 address, such as 127.0.0.1, in place of a host name.",
     ),
     wording(
         "network-config",
         rf"Connection refused|Cannot assign requested address|All connection attempts failed|{_errno(99, 111, 10061)}",
         unless=_RANKS,
+        is_enough=True,
         remedy="Check the host and port, and that the server is up before its client starts.",
     ),
     wording(

@@ -33,10 +33,12 @@ _BOILERPLATE = re.compile(
 def advice_for(cause: Cause, events: Sequence[LogEvent], *, settled: bool) -> tuple[str, ...]:
     """The most telling event comes first. Unless the cause is `settled`, it ends with the command that settles it."""
     events = events[:_COMPARED]
-    own = next((event.remedy for event in events if event.remedy and cause.id == _first_cause(event)), "")
-    lines = [line for line in (own, *_by_context(cause, events)) if line][:1]
+    own = next((event for event in events if event.remedy and cause.id == _first_cause(event)), None)
+    lines = [own.remedy] if own else list(_by_context(cause, events))[:1]
     if quoted := next(filter(None, map(_quote, (event for event in events if event.cause == cause.id))), ""):
         lines.append(f'The message itself says: "{quoted}"')
+    if own and own.is_enough:
+        return tuple(lines)
     command = _TO_RECORD if cause.settle == RECORD else ("To confirm this cause:", cause.settle)
     return (*lines, *cause.advice, *(() if settled else command))
 

@@ -96,6 +96,7 @@ def _read(event: LogEvent, *, loosely: bool = True) -> tuple[int, LogEvent] | No
                 cause=wording.cause,
                 suspects=wording.suspects,
                 remedy=remedy,
+                is_enough=wording.is_enough,
                 action=wording.action,
                 guessed=wording.role == "hint",
             )

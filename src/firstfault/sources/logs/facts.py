@@ -90,6 +90,8 @@ class LogEvent:
     message: str = ""
     """The line without its logger's header, and the rest of an exception's message."""
     remedy: str = ""
+    is_enough: bool = False
+    """As in its signature."""
     action: Action | None = None
     """Where it is not its cause's usual one."""
     complaints: tuple[Evidence, ...] = ()

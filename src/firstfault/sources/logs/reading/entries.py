@@ -97,6 +97,7 @@ def lone_entry(log: Log, match: Match, line: Line, number: int, trace: Trace, at
         values=details.values_in(signature.cause, match.groups, line.text),
         collective=details.collective_in(line.text) if signature.role == "peer" else None,
         remedy=match.remedy,
+        is_enough=signature.is_enough,
         action=signature.action,
     )
     is_labelled = line.label is not None and not re.match(r"srun:|slurmstepd", line.text)
