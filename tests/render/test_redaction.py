@@ -87,6 +87,7 @@ def test_private_things_get_stand_ins(line, expected):
         "_ZN2at6native29vectorized_elementwise_kernelILi4ENS0_11FillFunctorIfEESt5arrayIPcLm1EEEEviT0_T1_",
         "Missing key layer1_weight, key='LayerNorm2.bias', key=Conv2dBlock(3), password_file=/etc/db, MAX_TOKENS=512",
         "srun: error: Unable to create step",
+        "PASS: test_layer12, ConvertLayoutPass: layer12 failed, NCCL_BYPASS=1, the secret is missing",
         "export TORCH_NCCL_TRACE_BUFFER_SIZE=2000 NCCL_IB_HCA=mlx5_0",
     ],
 )
@@ -160,6 +161,17 @@ VARIABLES = {"DB_PASSWORD": SECRET, "TABLE": "sales"}
         "Namespace(key='Qplum91abc', db_pw='Qtree91abc', table='sales')",
         "{'Authorization': 'plumtree91', 'Table': 'sales'}",
         "Command '['tool', '--table', 'sales', '--password', 'plum91",
+        *("The password is plum91 for sales", "sales: spark.hadoop.fs.s3a.secret.key plum91", "setx HF_TOKEN plum91"),
+        *("Password for user sales: plum91", "API key (sales): plum91", "**password**: plum91", "dbPass=plum91"),
+        *("CREATE USER sales WITH PASSWORD 'plum';", "ALTER USER sales IDENTIFIED BY 'plum'", '#define API_KEY "plum"'),
+        *('sales.setPassword("plum")', 'ftp.login("sales", "plum")', "http_auth=('sales', 'plum')"),
+        *('api_key: SecretStr = "plum"', 'password: str = Field(default="plum")', "HF_TOKEN ?= plum"),
+        *('password = (\n    "plum"\n)', "api_key:\n    plum91\ntable: sales", "password:\n  value: plum"),
+        *("passwords = {'etl': 'plum', 'b': 'tree'}, table='sales'", "credentials=('etl', 'plum') sales"),
+        *('{"value": "plum", "name": "HF_TOKEN"}', "ParameterKey=DBPassword,ParameterValue=plum sales"),
+        *("<name>fs.s3a.secret.key</name><value>plum</value>", "<password><![CDATA[plum]]></password>"),
+        *("password&quot;:&quot;plum&quot;,sales", "password%22%3A%22plum%22 sales", "\x1b[1mpassword\x1b[0m: plum"),
+        *("master_key: plum sales", "x-amz-security-token: plum sales", "sqlcmd -P plum sales", "7z x -pplum sales"),
     ],
 )
 def test_a_secret_beside_its_name_is_hidden_whole_and_its_neighbours_stay(line):

@@ -14,7 +14,7 @@ from typing import Any
 
 from firstfault.core.report import Report
 from firstfault.render import private_patterns as private
-from firstfault.render.named_secrets import NAMED_SECRETS
+from firstfault.render.named_secrets import patterns_for
 from firstfault.render.plain import short_path
 
 # Names that identify no one, and that are also ordinary words of a log.
@@ -39,7 +39,7 @@ class Redactor:
                 self._learn(kind, name)
         secrets: set[str] = set()
         for text in texts:
-            secrets.update(match["it"] for pattern in NAMED_SECRETS for match in pattern.finditer(text))
+            secrets.update(match["it"] for pattern in patterns_for(text) for match in pattern.finditer(text))
             for kind, patterns in (("host", private.HOSTS), ("user", private.USERS)):
                 for match in (match for pattern in patterns for match in pattern.finditer(text)):
                     self._learn(kind, match["it"])
@@ -49,7 +49,7 @@ class Redactor:
     def hide(self, text: str, *, addresses: bool = True) -> str:
         """`text` with stand-ins. A version number needs `addresses=False`, since it may look like an address."""
         text = private.URL.sub(self._url, text)
-        for pattern in (*NAMED_SECRETS, self._known_secrets, *private.SECRETS):
+        for pattern in (*patterns_for(text), self._known_secrets, *private.SECRETS):
             text = _replace(pattern, text, lambda match: self._stand_in("secret", match["it"]))
         for pattern in private.CONTENTS:
             text = _replace(pattern, text, lambda match: "<contents>")
