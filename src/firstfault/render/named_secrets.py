@@ -69,7 +69,8 @@ _PATTERNS = tuple(
         rf"--api-key (?P<it>{_RANDOM}(?: {_RANDOM}){{1,20}})",
         rf"{_OPTION}(?:=|{_NEXT_WORD}){_VALUE}",
         rf"{_NAME}(?!{_VALUE_FIELD})(?:{_REMARK}?{_ASSIGNED}|{_NEXT_ITEM}|{_NEXT_COLUMN}(?!value\b)){_VALUE}",
-        rf"(?:{_NAME}(?: is| was)?[ (]|(?i:identified by )|(?:set|save)_token\(){_QUOTED}",  # SQL, or a call
+        rf"{_NAME}(?: is| was)?[ (]{_QUOTED}",  # SQL, or a call
+        rf"(?:(?i:identified by )|(?:set|save)_token\(){_QUOTED}",
         rf"{_NAME}(?: is | was | - |[ ,;-]|, |\.{{3,200}}|:\n {{1,80}})(?P<it>{_NO_WORD})(?![\w(\[:]|\.\w)",
         rf"{_NAME}{_QUOTE}(?:\) or |,[^()\n]{{0,80}}?\bdefault=){_QUOTED}",
         rf"(?:(?<![a-z])auth ?= ?|Auth|\blogin)[(\[]{_QUOTE}[\w.@-]{{0,80}}{_NEXT_ITEM}{_QUOTED}",
