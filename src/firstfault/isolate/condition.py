@@ -87,5 +87,4 @@ def _escapes(
         return
     for index in holding.relevant:
         if index not in changes:
-            for position in holding.effects[index].passing[:1]:
-                yield from _escapes(changed(point, index, position), conditions, changes | {index})
+            yield from _escapes(changed(point, index, holding.effects[index].passing[0]), conditions, changes | {index})

@@ -78,7 +78,8 @@ def identify(finding: SavedFinding | None, status: int, stderr: str, values: Ite
     if found and has(found.cause, Trait.VARIED):
         kind, text = _split_exception(found.summary)
         return replace(found, kind=kind, message=_essence(text, values))
-    ending, last_words = _ending(status), _last_words(stderr) if status >= 0 else ""
+    ending = f"Exit status {status}" if status >= 0 else f"Killed by {signal_name(-status)}"
+    last_words = _last_words(stderr) if status >= 0 else ""
     kind, text = _split_exception(last_words)
     summary = f"{ending}: {last_words}" if last_words else f"{ending}."
     return replace(found or Failure(EXIT, summary), kind=f"{status} {kind}", message=_essence(text, values))
@@ -89,10 +90,6 @@ def _site(finding: SavedFinding) -> str:
     sites = [launch.site for launch in finding.launches] or [finding.site]
     places = {f"{site.file}:{site.line}" if site else "" for site in sites}
     return places.pop() if len(places) == 1 else ""
-
-
-def _ending(status: int) -> str:
-    return f"Exit status {status}" if status >= 0 else f"Killed by {signal_name(-status)}"
 
 
 def _last_words(stderr: str) -> str:

@@ -103,10 +103,8 @@ def _cancelling(runner: Runner) -> Iterator[list[int]]:
         received.append(number)
         runner.cancel()
 
-    before = {number: signal.getsignal(number) for number in _STOPPING}
-    for number, handler in before.items():
-        if handler != signal.SIG_IGN:
-            signal.signal(number, stop)
+    heeded = (number for number in _STOPPING if signal.getsignal(number) != signal.SIG_IGN)
+    before = {number: signal.signal(number, stop) for number in heeded}
     try:
         yield received
     finally:

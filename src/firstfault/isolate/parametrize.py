@@ -4,9 +4,10 @@ import keyword
 import math
 import re
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 
 from firstfault.isolate.settings import UNSET, Plan, Point, Setting
+
+_NUMBER = re.compile(r"0|-?[1-9][0-9]*|-?[0-9]+(\.[0-9]+)?e-?[0-9]+|-?[0-9]+\.[0-9]+")
 
 
 def parametrize_block(plan: Plan, rows: Mapping[Point, str]) -> str:
@@ -34,10 +35,8 @@ def _literal(setting: Setting, position: int) -> str:
     value = setting.value(position)
     if setting.variable:
         return "None" if value == UNSET else repr(value)
-    with suppress(ValueError):
-        if value in ("True", "False", "None") or str(int(value)) == value:
-            return value
-    with suppress(ValueError):
-        if re.fullmatch(r"-?[0-9]+(\.[0-9]+)?e-?[0-9]+|-?[0-9]+\.[0-9]+", value) and math.isfinite(float(value)):
-            return value
-    return repr(value)
+    return (
+        value
+        if value in ("True", "False", "None") or (_NUMBER.fullmatch(value) and math.isfinite(float(value)))
+        else repr(value)
+    )
