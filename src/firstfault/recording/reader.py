@@ -49,10 +49,8 @@ def parse_snapshot(snapshot: Snapshot, source: str) -> Recording:
     raw_header = snapshot.header.ljust(layout.HEADER_SIZE, b"\0")
     header, notes = layout.Header.parse(raw_header), Notes(snapshot.notes)
     decoder = Decoder(Arena(snapshot.names), Arena(snapshot.details), header, notes, _slots(snapshot.slots))
-    records = sorted(Record._make(fields) for fields in Cursor(snapshot.records).read_many(layout.RECORD))
-    records = [
-        record for record in records if 0 <= header.sequence - record.sequence < min(layout.RECORDS, header.sequence)
-    ]
+    held = range(max(header.sequence - layout.RECORDS, 0) + 1, header.sequence + 1)
+    records = [Record._make(row) for row in sorted(Cursor(snapshot.records).read_many(layout.RECORD)) if row[0] in held]
     return Recording(
         source=source,
         header=header,
