@@ -40,7 +40,7 @@ def test_a_small_log_waits_for_no_other_evidence(tmp_path):
     (tmp_path / "job.log").write_text("RuntimeError: CUDA error: an illegal memory access was encountered\n")
     imported = imported_by(tmp_path, "explain", "job.log")
     assert {name for name in imported if name.endswith(".facts")} == {"firstfault.sources.logs.facts"}
-    assert not imported & {"chardet", "hyperscan", "msgspec", "numpy", "xopen"}
+    assert not imported & {"chardet", "hyperscan", "msgspec", "numpy", "tempfile", "xopen"}
 
 
 def test_a_healthy_run_waits_for_nothing_heavy(tmp_path):

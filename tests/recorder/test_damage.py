@@ -8,7 +8,7 @@ import pytest
 from recorder.harness import Workbench
 
 import firstfault
-from firstfault.recording import layout, snapshot
+from firstfault.recording import SUFFIX, layout, snapshot
 from firstfault.render.html import render_html
 from firstfault.render.json import render_json
 from firstfault.render.terminal import render_text
@@ -33,7 +33,7 @@ class Specimen:
 
     def __init__(self, original, folder):
         self.folder = shutil.copytree(original, folder / "copy", ignore=shutil.ignore_patterns("report.json"))
-        (self.path,) = self.folder.rglob(f"*{snapshot.SUFFIX}")
+        (self.path,) = self.folder.rglob(f"*{SUFFIX}")
         self.data = self.path.read_bytes()
         (self.culprit,) = firstfault.explain(self.folder).findings[0].launches
 
@@ -154,6 +154,6 @@ def test_a_newer_format_is_refused_in_one_line(specimen, bench, monkeypatch):
 
 
 def test_random_bytes_are_never_called_healthy(tmp_path):
-    (path := tmp_path / f"1{snapshot.SUFFIX}").write_bytes(random.Random(3).randbytes(5000))
+    (path := tmp_path / f"1{SUFFIX}").write_bytes(random.Random(3).randbytes(5000))
     report = firstfault.explain(path)
     assert report.outcome == "unknown" and report.warnings

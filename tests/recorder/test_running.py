@@ -10,7 +10,7 @@ import pytest
 from recorder.harness import GATHER, eventually, python
 
 from firstfault.agent.proxy import PRELOAD, PROXY
-from firstfault.recording import layout, snapshot
+from firstfault.recording import SUFFIX, layout, snapshot
 from firstfault.watcher.environment import library_folder
 
 HEALTHY = "add(), gpu.synchronize(), show('done')"
@@ -163,7 +163,7 @@ def test_the_watchers_own_thread_limit_is_not_handed_on(bench):
 def test_a_watcher_that_hangs_holds_the_job_only_briefly(bench):
     job = bench.start("wait_for_test(), fail(700), show(code(gpu.synchronize))")
     job.stdout.readline()
-    eventually(lambda: list(bench.recording.rglob(f"*{snapshot.SUFFIX}")), "the recording")
+    eventually(lambda: list(bench.recording.rglob(f"*{SUFFIX}")), "the recording")
     job.send_signal(signal.SIGSTOP)
     print(file=job.stdin, flush=True)
     assert job.stdout.readline() == "700\n"
@@ -187,7 +187,7 @@ def test_a_recording_stays_under_the_cap_when_every_table_is_full(bench):
         gpu.synchronize()
     """)
     result.assert_exact()
-    (path,) = bench.recording.rglob(f"*{snapshot.SUFFIX}")
+    (path,) = bench.recording.rglob(f"*{SUFFIX}")
     header = layout.Header.parse(snapshot.decode(path.read_bytes(), path.name).header)
     assert header.names_end > layout.NAMES_SIZE and header.details_end > layout.DETAILS_SIZE
     assert header.sequence > layout.RECORDS

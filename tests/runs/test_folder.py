@@ -5,7 +5,8 @@ import pytest
 from firstfault.core.report import Report
 from firstfault.render.html import render_html
 from firstfault.render.json import render_json
-from firstfault.runs.folder import PAGE, REPORT, Folder, is_evidence
+from firstfault.runs import PAGE, REPORT
+from firstfault.runs.folder import Folder, is_evidence
 from firstfault.runs.signal_files import STATUS, Requests
 from firstfault.watcher.announcer import Announcer
 

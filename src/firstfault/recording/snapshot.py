@@ -29,10 +29,8 @@ from dataclasses import dataclass, field
 from struct import Struct
 
 from firstfault.core.errors import FirstfaultError
-from firstfault.recording import layout
+from firstfault.recording import MAGIC, layout
 
-SUFFIX = ".ffrec"
-MAGIC = b"\x89ffrec\r\n"
 FILE_LIMIT = 48 << 20
 
 _START = Struct("<8sI")

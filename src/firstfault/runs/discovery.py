@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from firstfault.core.files import COMPRESSED, start_of, walk
 from firstfault.core.run import Run
 from firstfault.core.values import value_type
-from firstfault.recording.snapshot import MAGIC, SUFFIX
-from firstfault.runs import part_file, run_file
-from firstfault.runs.folder import REPORT_NAMES
+from firstfault.recording import MAGIC, SUFFIX
+from firstfault.runs import REPORT_NAMES, part_file, run_file
 
 _RUN_FILE_LIMIT = 1 << 20
 

@@ -12,15 +12,13 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from firstfault.runs import BESIDE, PAGE, REPORT
 from firstfault.runs.private_files import node_name, replacing
 from firstfault.runs.sharing import everything_in, share
 
 DEFAULT_PARENT = "firstfault-runs"
-REPORT, PAGE = "report.json", "report.html"
 LINKS = ".lib"
 """A folder of links to the recorder, while the job runs, if they could go nowhere else."""
-_BESIDE = "firstfault-"
-REPORT_NAMES = (REPORT, PAGE, _BESIDE + REPORT, _BESIDE + PAGE)
 _OUR_REPORT = re.compile(
     rb'\A\{\s*"schema": \d+,\s*"outcome": "(?:failed|healthy|unknown)",.*"findings": \['
     rb'|\A<!doctype html>.*<meta name="generator" content="firstfault',
@@ -41,7 +39,7 @@ def is_evidence(name: str) -> bool:
 def report_path(top: Path, name: str) -> Path:
     """Where `REPORT` or `PAGE` is, or goes: under a longer name if a file that we didn't write has that one."""
     while not _is_free_or_ours(top / name):
-        name = _BESIDE + name
+        name = BESIDE + name
     return top / name
 
 

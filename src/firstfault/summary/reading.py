@@ -13,8 +13,7 @@ import msgspec
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.files import start_of, walk
 from firstfault.core.report import SCHEMA_VERSION, Outcome
-from firstfault.runs import run_file
-from firstfault.runs.folder import REPORT
+from firstfault.runs import REPORT, run_file
 from firstfault.runs.report_file import SavedFinding, SavedReport, skim
 
 _WATCHERS_FOLDER = re.compile(r"\d{8}-\d{6}-.+-\d+-\w{8}")

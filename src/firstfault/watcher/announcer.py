@@ -14,7 +14,8 @@ from firstfault.core.options import ON_REPORT
 from firstfault.render.json import render_json
 from firstfault.render.plain import clip, printable
 from firstfault.render.stream import wants_color, width_of
-from firstfault.runs.folder import PAGE, REPORT, Folder
+from firstfault.runs import PAGE, REPORT
+from firstfault.runs.folder import Folder
 from firstfault.watcher.nested import LAST_LINE, reported_inside
 from firstfault.watcher.termination_log import leave_message
 

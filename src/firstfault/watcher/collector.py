@@ -12,11 +12,11 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from firstfault.host.processes import Process, driver_path
-from firstfault.recording import channel
+from firstfault.recording import SUFFIX, channel
 from firstfault.recording.channel import Call, Listener
 from firstfault.recording.process import Watched
 from firstfault.recording.shared_memory import SharedMemory
-from firstfault.recording.snapshot import SUFFIX, Snapshot, encode
+from firstfault.recording.snapshot import Snapshot, encode
 from firstfault.runs.folder import Folder
 from firstfault.sources.observer import HeldProcess, Observer
 from firstfault.watcher.unrecorded import UnrecordedSearch

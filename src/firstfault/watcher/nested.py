@@ -7,7 +7,8 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from firstfault.runs.folder import REPORT, Folder, report_path
+from firstfault.runs import REPORT
+from firstfault.runs.folder import Folder, report_path
 from firstfault.runs.signal_files import changed_at
 from firstfault.watcher.job.streams import LOG_NAMES
 
