@@ -1,3 +1,3 @@
 # Python's symbols stay undefined: the interpreter that loads this has them, whichever version it is.
-add_library(firstfault_scalars MODULE scalars.c)
+add_library(firstfault_scalars MODULE scalars.c aliases.c)
 install(TARGETS firstfault_scalars DESTINATION firstfault/lib)

@@ -3,14 +3,10 @@
  * It replaces the C function behind a method, not the method. So `Tensor.item` stays the object that PyTorch's compiler
  * and tensor subclasses know, and no Python runs for a finite value. It needs no GPU, and is no part of the proxy. */
 #include <math.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <string.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "python_abi.h"
 
-/* From Python's stable ABI. */
-typedef struct object object;
 typedef object *method(object *self, object *unused);
 struct method_definition {
   const char *name;
@@ -18,10 +14,6 @@ struct method_definition {
   int flags;
 };
 enum { METH_NOARGS = 4 };
-extern object PyFloat_Type;
-double PyFloat_AsDouble(object *);
-object *PyObject_CallFunctionObjArgs(object *, ...);
-void Py_DecRef(object *);
 
 /* Set while a value is in doubt, so that a finite one can clear it. */
 EXPORT bool firstfault_hear_finite;
@@ -33,9 +25,7 @@ static method *originals[3];
 static object *overhear(object *tensor, object *value) {
   if (!value || *(object **)((char *)value + type_offset) != &PyFloat_Type) return value;
   if (!firstfault_hear_finite && isfinite(PyFloat_AsDouble(value))) return value;
-  object *result = PyObject_CallFunctionObjArgs(listener, tensor, value, NULL);
-  Py_DecRef(result ? result : value);
-  return result ? value : NULL; /* The listener lets only the job's own exceptions through, as from Ctrl-C. */
+  return tell(listener, tensor, value);
 }
 
 static object *first(object *tensor, object *unused) { return overhear(tensor, originals[0](tensor, unused)); }
@@ -46,8 +36,7 @@ static object *third(object *tensor, object *unused) { return overhear(tensor, o
 EXPORT bool firstfault_overhear(object *descriptor, const char *name, size_t header, object *hear) {
   static method *const replacements[] = {first, second, third};
   static size_t used;
-  /* Its class, name and qualified name come first. */
-  struct method_definition *definition = ((struct method_definition **)((char *)descriptor + header))[3];
+  struct method_definition *definition = definition_of(descriptor, header);
   if (used == 3 || strcmp(definition->name, name) || definition->flags != METH_NOARGS) return false;
   listener = hear;
   type_offset = header - sizeof(object *);

@@ -42,7 +42,7 @@ def test_a_fault_inside_the_optimizers_step_saves_nothing(tmp_path):
 def test_weights_that_were_swapped_through_data_are_suspect(tmp_path):
     report, printed = crash(LAUNCHER, sys.executable, tmp_path / "run", "between swapped")
     assert saved(report) == [("state", "state", 6, "suspect")], printed[-3000:]
-    assert any("wrote to embed.weight" in note for note in report["saved"][0]["notes"])
+    assert any("embed.weight" in note and "outside the optimizer" in note for note in report["saved"][0]["notes"])
 
 
 def test_a_healthy_replica_stands_in_for_a_torn_one(tmp_path):

@@ -22,18 +22,21 @@ _PATIENCE = 1000
 """In steps: how long a lone bad value waits for the next reading of its name."""
 
 
+def library() -> ctypes.PyDLL:
+    return ctypes.PyDLL(os.path.join(os.path.dirname(os.environ["FIRSTFAULT_PROXY"]), _LIBRARY))
+
+
 def install(counter: Counter) -> None:
     """From here on, `recorder/scalars` calls `_Listener.hear` with each value that is not finite."""
     torch = sys.modules["torch"]
-    library = ctypes.PyDLL(os.path.join(os.path.dirname(os.environ["FIRSTFAULT_PROXY"]), _LIBRARY))
-    flag = ctypes.c_bool.in_dll(library, "firstfault_hear_finite")
+    flag = ctypes.c_bool.in_dll(library(), "firstfault_hear_finite")
     hear = ctypes.py_object(_Listener(counter, torch, flag).hear)
     ctypes.pythonapi.Py_IncRef(hear)
     never_compile(_Listener, nor_callees=True)
     for name in ("item", "__float__", "tolist"):
         if type(method := vars(torch._C.TensorBase)[name]) is MethodDescriptorType:
             header = ctypes.c_size_t(object.__basicsize__)
-            library.firstfault_overhear(ctypes.py_object(method), name.encode(), header, hear)
+            library().firstfault_overhear(ctypes.py_object(method), name.encode(), header, hear)
 
 
 class _Streak:

@@ -88,6 +88,10 @@ class Counter:
             if counts := [int(each) for each in made if restored or getattr(each, "is_cpu", True)]:
                 self.steps[id(optimizer)] = max(*counts, 0)
 
+    def is_updating(self) -> bool:
+        """Between `begin` and `end`, unless the step has raised."""
+        return self.busy and self._at is not None
+
     def step(self) -> int:
         """The host's count. Of optimizers that take turns, it is the highest."""
         counts: dict[int, int] = {}

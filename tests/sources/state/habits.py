@@ -94,10 +94,16 @@ def untidy(folder):
     raise KeyError("in validation")
 
 
+def aliased(_):
+    import aliasing
+
+    aliasing.main()
+
+
 def crash(folder):
     import torch._dynamo  # noqa: F401 - once, before the forks
 
-    for job in (tidy, resumed, untidy):
+    for job in (aliased, tidy, resumed, untidy):
         if not (child := os.fork()):
             try:
                 job(folder)
@@ -108,7 +114,8 @@ def crash(folder):
             finally:
                 os._exit(0)
         os.waitpid(child, 0)
-        os.rename(f"{folder}/state", f"{folder}/state-{job.__name__}")
+        if job is not aliased:
+            os.rename(f"{folder}/state", f"{folder}/state-{job.__name__}")
 
 
 def check(folder):

@@ -13,6 +13,7 @@ def test_the_state_is_that_of_a_twin_run_and_resumes_whatever_the_loops_habits(t
     words = f"forward accumulate scaler habits {tmp_path}/run"
     report, printed = crash(LAUNCHER, torch_python, tmp_path / "run", words, **importable(tmp_path / "run"))
     assert [each[2:] for each in saved(report)] == [(6, "sound"), (9, "sound"), (9, "suspect"), (6, "sound")], printed
+    assert "aliases were followed" in printed
     assert report["saved"][3]["arguments"] == "model, optimizer, scheduler, scaler=scaler"
     assert "models, optimizers, schedulers)" in printed
     for doubt in ("in Lookahead", "in moments", "not a parameter's own", "changes 2.weight outside", "only some"):

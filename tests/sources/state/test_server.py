@@ -18,7 +18,7 @@ JOB = f"""
     driver.cuMemcpyHtoD(address := gpu.alloc(len(data)), data, len(data))
     os.ftruncate(shared := os.memfd_create("state"), journal.SIZE)
     ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
-    threading.Thread(target=server.serve, args=(ours, shared), daemon=True).start()
+    threading.Thread(target=server.serve, args=(ours, shared, None), daemon=True).start()
     memory = ServedMemory(Journal(shared, theirs.detach(), -1), 0)
     is_same = memory.read(address, len(data)) == data
     try:

@@ -30,6 +30,8 @@ class Addresses:
         self.devices: list[int] = []
         self.has_moved = self.has_lost_any = False
         """Whether memory has been freed: some that is needed, or any."""
+        self.names: dict[int, str] = {}
+        """Of what is needed, by the `_cdata` of its storage."""
         self._descriptor, self._pid = descriptor, os.getpid()
         self._known: dict[object, _Known] = {}
         self._record: dict[str, Any] = {}
@@ -103,6 +105,7 @@ class Addresses:
             key: _Known(described, weakref.ref(storage, functools.partial(self._freed, place, described["is_needed"])))
             for place, (key, (described, storage)) in enumerate(found.items())
         }
+        self.names = {storage._cdata: each["name"] for each, storage in reversed(found.values()) if each["is_needed"]}
         entries = [each.described for each in self._known.values()]
         self.devices = sorted({each["device"] for each in entries if each["device"] >= 0}) or self.devices
         self.has_moved = self.has_lost_any = False

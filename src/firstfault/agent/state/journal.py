@@ -16,6 +16,8 @@ FREED_AT = LAYOUT_SIZE
 """A byte for each entry of the layout, set when its memory is freed."""
 WINDOW_AT, WINDOW_SIZE = 256 << 20, 16 << 20
 """For the bytes that the watcher asks for."""
+LOOKED_AT = WINDOW_AT + WINDOW_SIZE
+"""A byte, set once the process has looked at its weights for the watcher."""
 STEPS_AT, STEPS, STEP_SIZE = 512 << 20, 1024, 4 << 20
 """A ring. Each step has a record for the generators and the small values and, halfway, one for the schedule."""
 SIZE = STEPS_AT + STEPS * STEP_SIZE

@@ -74,7 +74,7 @@ def noticed(step: Any) -> Any:
     def wrapper(scheduler: Any, /, *arguments: Any, **named: Any) -> Any:
         result = step(scheduler, *arguments, **named)
         if not is_tracing() and (agent := sys.modules.get(module)):
-            agent.TRACKER.scheduled(scheduler)
+            agent.COUNTER.listener.scheduled(scheduler)
         return result
 
     wrapper._firstfault = True  # type: ignore[attr-defined]

@@ -8,21 +8,21 @@ import os
 import socket
 import struct
 from array import array
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ctypes import byref, c_int, c_size_t, c_uint64, c_void_p
 
 from ..guard import guarded
 from ..proxy import proxy
 from . import journal
 
-EXPORT, READ = b"X", b"R"
+EXPORT, READ, LOOK = b"X", b"R", b"L"
 """The first is that of recorder/proxy/channel.h."""
 REQUEST, REPLY = struct.Struct("<ciQQ"), struct.Struct("<i")
 """`READ`, the GPU, the address and the size; then the driver's result."""
 _NON_BLOCKING, _REQUEST_LIMIT = 1, 1024
 
 
-def serve(channel: socket.socket, descriptor: int) -> None:
+def serve(channel: socket.socket, descriptor: int, look: Callable[[], None]) -> None:
     """Sleeps until the job has failed. The copies have a stream of their own, as the job's may be stuck."""
     with guarded(), channel:
         streams: dict[int, tuple[c_void_p, c_void_p]] = {}
@@ -30,6 +30,9 @@ def serve(channel: socket.socket, descriptor: int) -> None:
         while request := channel.recv(_REQUEST_LIMIT):
             if request.startswith(EXPORT):
                 _export(channel, array("I", request[1:]))
+            elif request == LOOK:
+                look()
+                os.pwrite(descriptor, b"\1", journal.LOOKED_AT)
             elif request.startswith(READ):
                 window = window or mmap.mmap(descriptor, journal.WINDOW_SIZE, offset=journal.WINDOW_AT)
                 _, device, address, size = REQUEST.unpack(request)

@@ -19,6 +19,7 @@ from ..steps import COUNTER
 from ..uncompiled import never_compile
 from . import failures, host, journal, server
 from .addresses import Addresses, values_of
+from .aliases import Aliases
 from .layout import Parts, find_parts, parameters_of
 from .plain import encode_members
 from .schedules import Schedules, noticed
@@ -31,7 +32,8 @@ LETTER = b"T"
 class Tracker:
     """It holds the job's objects only weakly, so that it keeps no memory alive."""
 
-    def __init__(self) -> None:
+    def __init__(self, aliases: Aliases) -> None:
+        self._aliases = aliases
         self._pid, self._descriptor = 0, -1
         self._optimizers: list[weakref.ref[Any]] = []
         self._parts: list[list[weakref.ref[Any]]] = [[] for _ in Parts._fields]
@@ -52,9 +54,9 @@ class Tracker:
 
     def begins(self) -> None:
         """The host is about to launch an update."""
-        if self._is_tracking() and not self._weights.are_swapped:
+        if self._is_tracking():
             with guarded():
-                self._note_change(self._weights.marks(()))
+                self._note_change(self._marks if self._weights.are_swapped else self._weights.marks(()))
 
     def stepped(self, number: int) -> None:
         """The host has launched all of this update."""
@@ -95,6 +97,12 @@ class Tracker:
         with guarded():
             tell(LETTER + b"failed", hold=failures.HOLD_SECONDS)
 
+    def _look(self) -> None:
+        """For the watcher, from another thread: a process that hangs, is held or is aborted never gets to `failed`."""
+        with guarded():
+            if not self._gave_up and not COUNTER.is_updating():
+                self._note_change(self._last_marks())
+
     def _is_tracking(self) -> bool:
         return self._pid == os.getpid() and not self._gave_up
 
@@ -116,7 +124,8 @@ class Tracker:
         ours, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         with theirs, open("/proc/self/mem", "rb", buffering=0) as memory:
             tell(LETTER, self._descriptor, theirs.fileno(), memory.fileno())
-        _thread.start_new_thread(server.serve, (ours, self._descriptor))  # A job may join all that `threading` lists.
+        # A job may join all that `threading` lists.
+        _thread.start_new_thread(server.serve, (ours, self._descriptor, self._look))
         failures.on_failure(self.failed)
         return os.getpid()
 
@@ -162,6 +171,7 @@ class Tracker:
             self._weights = Weights(parts.models)
             marks, buffers = self._weights.marks(optimizers), self._weights.buffers()
         self._marks, self._buffers = marks, buffers
+        self._aliases.restart(addresses.names)
 
     def _note_schedule(self, optimizers: Sequence[Any]) -> None:
         """A change that followed the previous update is taken to follow this one too, until that is known."""
@@ -172,7 +182,8 @@ class Tracker:
         )
 
     def _note_change(self, marks: Marks) -> None:
-        if (changed := self._weights.first_changed(self._marks, marks)) != self._schedule["changed"]:
+        changed = self._weights.first_changed(self._marks, marks) or self._aliases.written()
+        if changed != self._schedule["changed"]:
             self._write_schedule(changed=changed)
 
     def _write_schedule(self, **news: object) -> None:
@@ -180,14 +191,12 @@ class Tracker:
         journal.write(self._descriptor, journal.step_at(self._number, schedule=True), self._schedule)
 
 
-TRACKER = Tracker()
-
-
 def install(torch: Any) -> None:
     """Steps are counted anyway: this listens."""
-    COUNTER.listener = TRACKER
-    never_compile(Tracker, nor_callees=True)
+    COUNTER.listener = Tracker(aliases := Aliases(torch, COUNTER.is_updating))
+    never_compile(Tracker, Aliases, nor_callees=True)
     never_compile(noticed, nor_callees=False)
+    aliases.listen()
 
 
 def _alive(references: Sequence[weakref.ref[Any]]) -> list[Any]:

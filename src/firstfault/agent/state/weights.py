@@ -1,6 +1,6 @@
 """Notices what a job does to its weights outside the optimizers, by their addresses and PyTorch's version counters.
 
-A write through `.data` or a raw pointer shows in neither.
+A write through `.data` shows in neither: see `aliases`.
 """
 
 from __future__ import annotations

@@ -14,6 +14,7 @@ from firstfault.sources.state.facts import Layout, Refusal, ScheduleRecord, Step
 HEAD, REQUEST, REPLY = struct.Struct("<II"), struct.Struct("<ciQQ"), struct.Struct("<i")
 LAYOUT_AT, FREED_AT = 0, 255 << 20
 WINDOW_AT, WINDOW_SIZE = 256 << 20, 16 << 20
+LOOKED_AT = WINDOW_AT + WINDOW_SIZE
 STEPS_AT, STEPS, STEP_SIZE = 512 << 20, 1024, 4 << 20
 _ANSWER_SECONDS = 20
 
@@ -37,6 +38,15 @@ class Journal:
         if (layout := self._record(Layout, LAYOUT_AT)) is None or layout.problem:
             raise Refusal(layout.problem if layout else "the job failed while it was saying where its state lies")
         return layout
+
+    def ask_to_look(self) -> bool:
+        """For changes to the weights since its last update. False if the process has gone."""
+        with contextlib.suppress(OSError):
+            return bool(self.channel.send(b"L", socket.MSG_NOSIGNAL))
+        return False
+
+    def has_looked(self) -> bool:
+        return os.pread(self.shared, 1, LOOKED_AT) == b"\1"
 
     def freed(self, layout: Layout) -> bytes:
         """A byte for each entry, which is 0 while its memory is its own."""

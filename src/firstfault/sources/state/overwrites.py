@@ -1,4 +1,4 @@
-"""Weights that the GPU was told to write between two steps. PyTorch counts no write through `.data`. No I/O."""
+"""Weights that the GPU was told to write between two steps. It needs no word from the process. No I/O."""
 
 from bisect import bisect_right
 from collections.abc import Sequence

@@ -15,13 +15,17 @@ from firstfault.sources.state.selection import Selection, host_state
 from firstfault.sources.state.staging import Staging
 from firstfault.sources.state.trainee import Trainee, settle
 
+_LOOK_SECONDS = 2
+"""It needs the GIL, which a thread that is stuck may hold."""
 _PEERS_SECONDS = 300
 _SILENT_PEERS_SECONDS = 30
 
 
 def rescue(group: Sequence[Trainee], doubts: Sequence[str], top: Path, token: str) -> Iterator[Rescue]:
     """`doubts` hold for all of it. `token` is the same on every node of the job."""
+    asked = [each.journal for each in group if each.journal.ask_to_look()]
     settle(group)
+    wait_until(lambda: all(each.has_looked() for each in asked), _LOOK_SECONDS)
     try:
         layout = group[0].journal.layout()
     except Refusal as refusal:
