@@ -6,9 +6,10 @@ somebody, so the environment, the mount table and the kernel's log are cut down 
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from firstfault.core.errors import FirstfaultError
+from firstfault.core.values import value_type
 from firstfault.host import kernel_log, system
 from firstfault.host.machine_facts import machine_summary
 from firstfault.host.root import Root
@@ -20,7 +21,7 @@ _KEPT_WHOLE = ("/sys/", "/proc/", "/etc/os-release", "/etc/hostname")
 _REWRITTEN = ("/proc/self/environ", "/proc/self/mounts", "/proc/self/mountinfo", "/proc/mounts")
 
 
-@dataclass(frozen=True)
+@value_type
 class _Watched(Root):
     """Remembers what was looked at."""
 
