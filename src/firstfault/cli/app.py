@@ -15,14 +15,14 @@ import typer.main
 from firstfault import __version__
 from firstfault.cli import commands
 from firstfault.cli.help import EXAMPLES, GroupedCommands, examples_of
+from firstfault.cli.output import write
 from firstfault.core import log
 from firstfault.core.errors import FirstfaultError
+from firstfault.render.plain import printable
 
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        from firstfault.cli.output import write
-
         write(f"firstfault {__version__}\n", sys.stdout)
         raise typer.Exit
 
@@ -60,13 +60,10 @@ def build_app(arguments: list[str]) -> typer.core.TyperGroup:
 
 
 def _refuse(message: str) -> int:
-    from firstfault.cli.output import write
-
-    printable = "".join(char if char.isprintable() else repr(char)[1:-1] for char in message)
     with contextlib.suppress(FirstfaultError):
         write("", sys.stdout)  # What is left in its buffer must not fail again at exit.
     with contextlib.suppress(FirstfaultError):
-        write(f"firstfault: {printable}\n", sys.stderr)
+        write(f"firstfault: {printable(message)}\n", sys.stderr)
     return 2
 
 

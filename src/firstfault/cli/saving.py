@@ -8,6 +8,7 @@ from pathlib import Path
 
 from firstfault.cli.output import write
 from firstfault.core.errors import FirstfaultError
+from firstfault.core.files import start_of
 
 
 def check_target(target: str, inputs: Sequence[str], *, mark: str, suffixes: tuple[str, ...]) -> None:
@@ -27,7 +28,7 @@ def check_target(target: str, inputs: Sequence[str], *, mark: str, suffixes: tup
         return
     if any(_holds(name, path) for name in inputs):
         raise FirstfaultError(f"will not write over {target}: it is one of the inputs; choose another name")
-    if path.suffix.lower() not in suffixes and not _is_empty_or_ours(path, mark):
+    if path.suffix.lower() not in suffixes and path.stat().st_size and mark.encode() not in start_of(path, 1024):
         raise FirstfaultError(
             f"will not write over {target}: firstfault did not write it; choose a name that ends in {suffixes[0]}"
         )
@@ -52,12 +53,3 @@ def _holds(name: str, path: Path) -> bool:
     except OSError:
         return False
     return path.is_relative_to(os.path.realpath(name))
-
-
-def _is_empty_or_ours(path: Path, mark: str) -> bool:
-    try:
-        with path.open("rb") as file:
-            start = file.read(1024)
-    except OSError:
-        return False
-    return not start or mark.encode() in start

@@ -2,6 +2,7 @@
 
 from firstfault.core.values import value_type
 
+MARKS = ("auto", "all", "off")
 HANG_AFTER = 300.0
 ON_REPORT = "FIRSTFAULT_ON_REPORT"
 SAVE, CHECK = "FIRSTFAULT_SAVE", "FIRSTFAULT_CHECK"

@@ -15,11 +15,10 @@ from dataclasses import dataclass, replace
 
 from firstfault.agent.channel import connect
 from firstfault.core.log import logged
-from firstfault.core.options import CHECK, CHECKING, ON_REPORT, SAVE, parse_names
+from firstfault.core.options import CHECK, CHECKING, MARKS, ON_REPORT, SAVE, parse_names
 from firstfault.host.processes import Process, driver_path
 from firstfault.integrations import loading, ray_workers, recorder, watcher_client
 from firstfault.integrations.messages import Farewell, Reply, Request
-from firstfault.recording.layout import MARKS
 from firstfault.watcher.environment import DriverMissing, RecorderMissing
 
 _logger = logging.getLogger(__name__)

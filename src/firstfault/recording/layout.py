@@ -69,7 +69,6 @@ NAME_ENTRY, CODE_ENTRY, LIBRARY_ENTRY, STACK_ENTRY, ARGUMENTS_ENTRY, ORIGIN_ENTR
 )
 NO_OPERAND, INTEGER_OPERAND, TENSOR_OPERAND, OPAQUE_OPERAND, LIST_OPERAND = range(5)
 LEGACY_STREAM, BLOCKING_STREAM = 1, 2
-MARKS = ("off", "auto", "all")
 
 DTYPES = {
     **dict(enumerate(("uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"))),

@@ -95,26 +95,20 @@ def _suspects(recording: Recording) -> list[Suspect]:
 
 
 def _frames(recording: Recording) -> Iterator[Frame]:
-    suspects = _suspects(recording)
+    suspects, decoder = _suspects(recording), recording.decoder
     for suspect in suspects:
         yield from suspect.work.stack + suspect.work.forward_stack
-    for record in {
-        *(suspect.record for suspect in suspects),
-        *(last for last in recording.records[-1:] if last.result),
-    }:
-        yield from recording.decoder.work(record).stack
-    if recording.fault:
-        yield from recording.fault.stack
+    refused = (last for last in recording.records[-1:] if last.result)
+    for record in {*(suspect.record for suspect in suspects), *refused}:
+        yield from decoder.work(record).stack
     for function in recording.notes.compiled:
         yield from recording.notes.frames(place for line in function.lines for place in line.stack)
-    if recording.fault:  # Any of these can turn out to be in the origin.
+    if recording.fault:
+        yield from recording.fault.stack
+        # Any of these can turn out to be in the origin.
         offsets = {each.stack for each in recording.records} | {each.stack for each in recording.journal.entries}
-        stacks = [recording.decoder.stack(offset) for offset in sorted(offsets)[-_EARLIER_STACKS:]]
-        stacks += [
-            node.work.stack
-            for each in suspects[:1]
-            if each.node is not None
-            for node in recording.decoder.graph(each.record)
-        ]
-        for stack in set(stacks):
+        stacks = {decoder.stack(offset) for offset in sorted(offsets)[-_EARLIER_STACKS:]}
+        if suspects and suspects[0].node is not None:
+            stacks |= {node.work.stack for node in decoder.graph(suspects[0].record)}
+        for stack in stacks:
             yield from filter(None, (user_frame(stack),)) if recording.header.python else stack

@@ -54,7 +54,8 @@ class _LedgerObserver(Observer):
         self._due = self._last_cost = 0.0
         self._quiet: list[str] = []
         self._telling: list[str] = []
-        self._warned_since: dict[tuple[str, str], float] = {}
+        self._warned_since: dict[str, dict[str, float]] = {}
+        """By a ledger's name and a cause."""
         self._announced: set[str] = set()
         self._with_news: set[str] = set()
 
@@ -112,18 +113,17 @@ class _LedgerObserver(Observer):
 
     def _announce(self, name: str, ledger: Ledger, warnings: list[Finding]) -> None:
         """Each cause once for the whole job."""
-        current = {(name, warning.cause): warning for warning in reversed(warnings)}
-        self._warned_since = {key: at for key, at in self._warned_since.items() if key[0] != name or key in current}
-        for key, warning in current.items():
-            lasted = ledger.seen - self._warned_since.setdefault(key, ledger.seen)
-            if lasted >= ANNOUNCE_AFTER and warning.cause not in self._announced:
+        before = self._warned_since.get(name, {})
+        since = self._warned_since[name] = {each.cause: before.get(each.cause, ledger.seen) for each in warnings}
+        for warning in warnings:
+            if ledger.seen - since[warning.cause] >= ANNOUNCE_AFTER and warning.cause not in self._announced:
                 self._announced.add(warning.cause)
                 who = f"process {ledger.pid}" if ledger.rank is None else f"rank {ledger.rank}"
                 self._job.say(f"firstfault: warning, {who}: {warning.summary}")
 
     def _retire(self, name: str, *, telling: bool) -> None:
         self._followed.pop(name).close()
-        self._warned_since = {key: at for key, at in self._warned_since.items() if key[0] != name}
+        self._warned_since.pop(name, None)
         names, first = (self._telling, KEPT_ENDED) if telling else (self._quiet, 0)
         names.append(name)
         if len(names) > first + KEPT_ENDED:

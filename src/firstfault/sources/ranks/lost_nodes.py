@@ -56,10 +56,8 @@ def missing_ranks(world: World) -> Finding | None:
     by_rank = bool(lost) and world.size >= tasks
     named = ranks_text(lost) if by_rank else ranks_text(lost_tasks, "task")
     summary = f"Nothing is here of {named}: that node never started or died early, or it does not share this folder."
-    source = world.nodes[0].source
-    evidence = (
-        Evidence(source, None, f"the job has {world.size if by_rank else tasks:,} {'ranks' if by_rank else 'tasks'}"),
-    )
+    size = f"{world.size:,} ranks" if by_rank else f"{tasks:,} tasks"
+    evidence = (Evidence(world.nodes[0].source, None, f"the job has {size}"),)
     return finding(
         "rank-died",
         "likely" if len(world.nodes) > 1 else "possible",
