@@ -34,11 +34,8 @@ RAISED_IN_LIBRARY = (
 """For `near`: the innermost frame is a library's."""
 
 # A quoted path, or else a bare one that is no source file's.
-_PATH = re.compile(
-    r"""["'<](?P<quoted>[^"'<>\s]{0,200}/[^"'<>\n]{0,200}|[\w.-]{1,100}\.[a-z]\w{0,10})["'>](?!,\ line)
-    | (?<![\w:/.\[(])(?P<bare>/[\w.+@=-]+(?:/[\w.+@=-]+)+)(?<!\.py)(?<!\.cc)(?<!\.cpp)(?<!\.)(?![\w/]|[\w.]*:\d)""",
-    re.VERBOSE,
-)
+_PATH = r"""(?x)["'<](?P<quoted>[^"'<>\s]{0,200}/[^"'<>\n]{0,200}|[\w.-]{1,100}\.[a-z]\w{0,10})["'>](?!,\ line)
+    | (?<![\w:/.\[(])(?P<bare>/[\w.+@=-]+(?:/[\w.+@=-]+)+)(?<!\.py)(?<!\.cc)(?<!\.cpp)(?<!\.)(?![\w/]|[\w.]*:\d)"""
 
 
 class Signature(NamedTuple):
@@ -110,7 +107,7 @@ class Match(NamedTuple):
         return re.sub(r"\{(\w+)(?::([^}]*))?\}", lambda field: self._value(field[1]) or field[2] or "", template)
 
     def _value(self, name: str) -> str | None:
-        if name == "path" and name not in self.groups and (path := _PATH.search(self.text)):
+        if name == "path" and name not in self.groups and (path := re.search(_PATH, self.text)):
             return path["quoted"] or path["bare"]
         if name == "runtime":
             return "HIP" if re.search(r"\bHIP\b|\bhip[A-Z]", self.text) else "CUDA"

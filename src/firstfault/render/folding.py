@@ -11,9 +11,9 @@ from firstfault.render import words
 from firstfault.render.gist import gist
 
 # What differs between ranks that met the same error. Small numbers stay: they are error codes and signals.
-_PER_RANK = re.compile(
-    r"(?:rank|device|cuda|gpu|pid|peer|process|task)[\W_]{0,3}\d+|\[\d+\]|0x[0-9a-f]+|\d+(?:[.:]\d+){2,}|\d{4,}(?:\.\d+)?",
-    re.IGNORECASE,
+_PER_RANK = (
+    r"(?i)(?:rank|device|cuda|gpu|pid|peer|process|task)[\W_]{0,3}\d+|\[\d+\]|0x[0-9a-f]+"
+    r"|\d+(?:[.:]\d+){2,}|\d{4,}(?:\.\d+)?"
 )
 _COMPARED = 2000
 
@@ -49,7 +49,7 @@ def fold_evidence(lines: Iterable[Evidence]) -> list[Alike]:
 def _likeness(line: Evidence) -> object:
     text = gist(line)
     if line.rank is not None or line.host:
-        text = _PER_RANK.sub("#", text[:_COMPARED].replace(line.host or "\0", "#"))
+        text = re.sub(_PER_RANK, "#", text[:_COMPARED].replace(line.host or "\0", "#"))
     return text, line.site and (line.site.file, line.site.line)
 
 

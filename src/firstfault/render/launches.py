@@ -16,7 +16,7 @@ PROBLEMS = {
     "other-gpu": "another GPU's memory",
 }
 _MOST_NOTED = 8
-_LIBRARY_KERNEL = re.compile(
+_LIBRARY_KERNEL = (
     r"^(?:void )?(?:at|at_cuda_detail|c10|cub|thrust|cutlass\w*|cudnn\w*|cublas\w*|xla|tensorflow)::"
     r"|^(?:nccl|nvjet_|cudnn|cublas|cutlass|sm\d+_|(?:volta|turing|ampere|hopper)_|triton_(?:poi|red|per|tem|for)_)"
 )
@@ -94,7 +94,7 @@ def _backward(launch: Launch) -> str | None:
 def needs_all_arguments(launch: Launch, finding: Finding) -> bool:
     """Whether the reader wrote this kernel, and so can tell a bad pointer or size from a good one."""
     bad_access = has(finding.cause, Trait.BAD_ACCESS | Trait.REFUSED_LAUNCH)
-    return bad_access and not _LIBRARY_KERNEL.search(launch.kernel)
+    return bad_access and not re.search(_LIBRARY_KERNEL, launch.kernel)
 
 
 def argument_type(argument: Argument) -> str:

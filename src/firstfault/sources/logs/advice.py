@@ -22,11 +22,10 @@ _TELLS_WHAT_TO_DO = re.compile(
     re.IGNORECASE,
 )
 # What libraries add to every error of theirs.
-_BOILERPLATE = re.compile(
-    r"report|(?:open|file|submit)\w* (?:an? )?(?:\w+ )?(?:issue|bug)|CUDA_LAUNCH_BLOCKING|TORCH_USE_\w+_DSA|suppress"
-    r"|AMD_SERIALIZE|TORCH_LOGS|TORCHDYNAMO_VERBOSE|HYDRA_FULL_ERROR|JAX_TRACEBACK|NCCL_DEBUG|enable traceback"
-    r"|please (?:see|refer|visit|check the|note|contact)|destroy_process_group|warn",
-    re.IGNORECASE,
+_BOILERPLATE = (
+    r"(?i)report|(?:open|file|submit)\w* (?:an? )?(?:\w+ )?(?:issue|bug)|CUDA_LAUNCH_BLOCKING|TORCH_USE_\w+_DSA"
+    r"|suppress|AMD_SERIALIZE|TORCH_LOGS|TORCHDYNAMO_VERBOSE|HYDRA_FULL_ERROR|JAX_TRACEBACK|NCCL_DEBUG|enable traceback"
+    r"|please (?:see|refer|visit|check the|note|contact)|destroy_process_group|warn"
 )
 
 
@@ -61,6 +60,6 @@ def _by_context(cause: Cause, events: Sequence[LogEvent]) -> Iterator[str]:
 
 def _quote(event: LogEvent) -> str:
     sentences = (sentence.strip() for sentence in _SENTENCE_END.split(event.message))
-    advice = [one for one in sentences if _TELLS_WHAT_TO_DO.search(one) and not _BOILERPLATE.search(one)]
+    advice = [one for one in sentences if _TELLS_WHAT_TO_DO.search(one) and not re.search(_BOILERPLATE, one)]
     text = re.sub(r"^[\w.]+(?:Error|Exception): ", "", " ".join(advice[:3]))
     return text if len(text) <= _LONGEST_QUOTE else f"{text[:_LONGEST_QUOTE].rpartition(' ')[0]} ..."

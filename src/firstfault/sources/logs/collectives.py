@@ -10,7 +10,7 @@ from firstfault.sources.logs.facts import LogEvent
 
 # Ranks may give these different sizes, and a send pairs with a receive.
 _UNEVEN = ("SEND", "RECV", "COALESCED", "ALLTOALL", "GATHER", "SCATTER")
-_BAR = re.compile(r"(\d+)/(\d+) \[(?:(\d{1,4}):)?(\d\d):(\d\d)<")
+_BAR = r"(\d+)/(\d+) \[(?:(\d{1,4}):)?(\d\d):(\d\d)<"
 
 
 @value_type
@@ -73,7 +73,7 @@ def _still_busy(waits: Sequence[LogEvent]) -> Reading | None:
     limits = (re.search(r"(?:after |Timeout\(ms\)=)(\d{4,12})", event.evidence.text) for event in waits)
     limit = next((int(found[1]) / 1000 for found in limits if found), None)
     for event in waits[:3] if limit else ():
-        bars = _BAR.findall(" ".join((*event.evidence.before, event.evidence.text)))
+        bars = re.findall(_BAR, " ".join((*event.evidence.before, event.evidence.text)))
         if not bars or limit is None:
             continue
         done, total, hours, minutes, seconds = bars[-1]

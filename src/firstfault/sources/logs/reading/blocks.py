@@ -9,7 +9,6 @@ MAX_LINE_BYTES = 1 << 20
 _KEPT = 1 << 15
 
 ESCAPES = r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]{0,2048}(?:\x07|\x1b\\)|[()][0-9A-B]|[@-Z\\-_=>78])"
-_ESCAPES = re.compile(ESCAPES.encode())
 
 
 class Block:
@@ -90,7 +89,7 @@ def count_many_lines(data: bytes) -> int:
 
 def _cleaned(data: bytes) -> bytes:
     if b"\x1b" in data:
-        data = _ESCAPES.sub(b"", data)
+        data = re.sub(ESCAPES.encode(), b"", data)
     if b"\0" in data:
         data = data.replace(b"\0", b"")
     if b"\xc2" in data:
