@@ -99,7 +99,7 @@ class Unpacked:
             raise Damaged(f"the compressed data is cut short or corrupt ({error})") from error
 
     def _open(self) -> Any:
-        # xopen imports every codec, which takes a tenth of a short run. Only bzip2 starts as text does.
+        # xopen imports every codec, which adds 6% to a short run. Only bzip2 starts as text does.
         start = self.file.peek(4)[:4] if isinstance(self.file, BufferedReader) and not self._format else b""
         if start and start.isascii() and not start.startswith(b"BZh"):
             return self.file
