@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[2]
 WRITTEN = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 PAGES = [*WRITTEN, ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*/*.md"))]
 # How firstfault's own processes and its build speak to each other.
-INTERNAL = "CHECKING DRIVER_LOGS JOB_ KEEP_IMAGES PROXY SANITIZE SAVE_STATE SWITCH SWITCH_MARK WATCHER WERROR"
+INTERNAL = "CHECKING DRIVER_LOGS JOB_ KEEP_IMAGES PROXY SANITIZE SAVE_STATE SWITCH SWITCH_MARK TOLD_ WATCHER WERROR"
 
 
 @functools.cache

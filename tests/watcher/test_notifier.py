@@ -58,8 +58,22 @@ def test_it_runs_once_for_all_watchers_and_leaves_the_status_alone(tmp_path):
         assert one.output.count("the --on-report command failed with status 9") == 1
 
 
-def test_it_runs_for_a_report_that_an_inner_run_has_printed(tmp_path):
-    inner = [sys.executable, "-m", "firstfault", "run", sys.executable, "-c", "1 / 0"]
-    with Launch(tmp_path, watched(*inner, options=["--on-report", "echo >> told"])) as job:
-        assert job.wait() == 1
-        assert (tmp_path / "told").read_text() == "\n"
+OUTER, OTHER = "echo outer >> told", "echo other >> told"
+DIVERGES = "for step in 1 2 3 4; do echo step $step loss nan; done"
+
+
+@pytest.mark.parametrize(
+    ("inner", "script", "told"),
+    [
+        ([], "kill -SEGV $$", ["outer"]),
+        (["--on-report", OUTER], "kill -SEGV $$", ["outer"]),
+        (["--on-report", OUTER], "exit 3", ["outer"]),
+        (["--on-report", OUTER], DIVERGES, ["outer"]),
+        (["--on-report", OTHER], "kill -SEGV $$", ["other", "outer"]),
+    ],
+)
+def test_nested_runs_run_each_command_once(tmp_path, inner, script, told):
+    command = [sys.executable, "-m", "firstfault", "run", *inner, "sh", "-c", script]
+    with Launch(tmp_path, watched(*command, options=["--on-report", OUTER])) as job:
+        job.wait()
+        assert (tmp_path / "told").read_text().split() == told

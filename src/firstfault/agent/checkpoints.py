@@ -20,8 +20,9 @@ from .uncompiled import never_compile
 _DEPTH, _WIDTH = 3, 32
 _Destination = Callable[..., object]
 """Takes a writer's arguments, and gives the file or path if they are a checkpoint."""
-_LATEST: dict[str, dict[str, object]] = {}
-"""The notes of the last two checkpoints, by their paths."""
+_LATEST: list[dict[str, object]] = []
+"""The notes of the last few checkpoints, newest first. The newest may be deleted, and an older one kept."""
+_KEPT = 8
 
 
 def install(module: Any) -> None:
@@ -46,30 +47,27 @@ def _noting(write: Any, destination: _Destination, is_tracing: Callable[[], bool
         with guarded():
             step = COUNTER.step()
             path = _path_of(destination(*arguments, **named)) if step else None
-            if path and COUNTER.page and _is_overwritten(path):
-                del _LATEST[path]  # Until it is whole again, it holds nothing.
-                COUNTER.page.note(checkpoint=next(reversed(_LATEST.values()), None))
+            if path and os.path.exists(path):  # Until it is whole again, it holds nothing.
+                _note([each for each in _LATEST if (each["path"], each.get("inode")) != (path, os.stat(path).st_ino)])
         result = write(*arguments, **named)
         with guarded():
-            if path and COUNTER.page:
-                COUNTER.page.note(checkpoint=_written(path, step))
+            if path:
+                _note([_written(path, step), *_LATEST])
         return result
 
     save.__signature__ = inspect.signature(write)  # type: ignore[attr-defined]
     return save
 
 
-def _is_overwritten(path: str) -> bool:
-    """Not so under a temporary name, from which the last one has been moved away."""
-    return path in _LATEST and os.path.exists(path) and os.stat(path).st_ino == _LATEST[path].get("inode")
+def _note(latest: list[dict[str, object]]) -> None:
+    _LATEST[:] = latest[:_KEPT]
+    if COUNTER.page:
+        COUNTER.page.note(checkpoint=next(iter(_LATEST), None), earlier=_LATEST[1:])
 
 
 def _written(path: str, step: int) -> dict[str, object]:
     """With what the watcher needs to know it again under another name."""
-    _LATEST.pop(path, None)
-    for old in list(_LATEST)[:-1]:
-        del _LATEST[old]
-    note = _LATEST[path] = {"path": path, "step": step, "time": time()}
+    note: dict[str, object] = {"path": path, "step": step, "time": time()}
     with contextlib.suppress(OSError):
         status = os.stat(path)
         note.update(inode=status.st_ino, size=status.st_size if stat.S_ISREG(status.st_mode) else None)

@@ -5,7 +5,7 @@ from firstfault.core.values import value_type
 
 @value_type
 class LastCheckpoint:
-    """The last one that the job was seen to write to its end."""
+    """The last one that the job was seen to write to its end, and that still exists if any does."""
 
     path: str
     step: int
@@ -30,4 +30,4 @@ class Progress:
     checkpoint: LastCheckpoint | None = None
     unsaved_steps: int | None = None
     unsaved_seconds: float | None = None
-    """With `unsaved_steps`: the work since `checkpoint`, which a failure loses."""
+    """With `unsaved_steps`: the work since `checkpoint`, which a failure loses. None if that is gone."""

@@ -12,13 +12,14 @@ def describe_progress(progress: Progress, *, failed: bool) -> str:
     sentences = [f"{steps} finished{each}."]
     if progress.in_update:
         sentences.append("The next may be half done.")
-    if saved := progress.checkpoint:
+    if (saved := progress.checkpoint) and saved.gone:
+        sentences.append(f"No checkpoint is left where it was written. The last, of step {saved.step:,}, was")
+        sentences.append(saved.path)
+    elif saved:
         took = f" ({duration_text(progress.unsaved_seconds)})" if progress.unsaved_seconds else ""
         unsaved = f"{counted(progress.unsaved_steps, 'step')}{took}" if progress.unsaved_steps else "nothing"
         sentences.append(f"{'Lost' if failed else 'Unsaved'} since the checkpoint of step {saved.step:,}: {unsaved}.")
-        sentences.append(
-            f"It {'has since been moved or deleted from' if saved.gone else 'was written to'} {saved.path}"
-        )
+        sentences.append(f"It was written to {saved.path}")
     else:
         sentences.append("No checkpoint was seen.")
     return " ".join(sentences)

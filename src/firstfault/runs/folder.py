@@ -25,7 +25,7 @@ _OUR_REPORT = re.compile(
     re.DOTALL | re.IGNORECASE,
 )
 _EVIDENCE = r"run\.json|std(?:out|err)\.log|(?:error|driver)-\d+\.log|core\.cuda\..*|.*\.ff\w+"
-_MARKERS = r"\.(?:gitignore|clock|looked|ended|ask-[a-z]+)"
+_MARKERS = r"\.(?:gitignore|clock|looked|ended|told|ask-[a-z]+)"
 _OUR_FILE = re.compile(rf"{_EVIDENCE}|{_MARKERS}|\.(?:{_EVIDENCE}|{_MARKERS}|report\.\w+)\..*\d")
 """The last are drafts that a kill left behind."""
 _SAME_CLOCK = 1.5

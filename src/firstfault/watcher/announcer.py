@@ -10,7 +10,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from firstfault.core.log import logged
-from firstfault.core.options import ON_REPORT
 from firstfault.render.json import render_json
 from firstfault.render.plain import clip, printable
 from firstfault.render.stream import wants_color, width_of
@@ -18,6 +17,7 @@ from firstfault.runs import PAGE, REPORT
 from firstfault.runs.folder import Folder
 from firstfault.watcher.nested import LAST_LINE, reported_inside
 from firstfault.watcher.termination_log import leave_message
+from firstfault.watcher.told import FAILURE, Told
 
 if TYPE_CHECKING:
     from firstfault.core.report import Finding, Report
@@ -35,11 +35,11 @@ class Announcer:
         folder: Folder,
         environment: Mapping[str, str],
         started: float,
-        on_report: str | None = None,
+        told: Told | None = None,
     ) -> None:
         """`started` is by the clock of the folder's file system."""
         self._say, self._folder, self._environment = say, folder, environment
-        self._started, self._on_report = started, on_report
+        self._started, self._told = started, told
         self.said: Verdict | None = None
         self._renamed: set[str] = set()
         self.warned: set[str] = set()
@@ -57,8 +57,8 @@ class Announcer:
             is_new, self.said = not self.said or verdict.identity != self.said.identity, verdict
             if inner != self._folder.top:  # The inner run saw more, so its report stays.
                 self.write(report)
-            if is_new and self._on_report != self._environment.get(ON_REPORT):  # That one, the inner run has inherited.
-                self.notify(report)
+            if is_new:
+                self.notify(report, report.findings[0], may_be_echo=True)
             return
         saved = self.write(report)
         if self.said and verdict.identity == self.said.identity:
@@ -66,7 +66,7 @@ class Announcer:
             self._say(f"firstfault: {_plain(report.findings[0].summary)} The report is above{where}" if recall else "")
         else:
             self._print(report, saved, postscript)
-            self.notify(report)
+            self.notify(report, report.findings[0])
         self._remember(verdict)
         if saved:
             self._save_page(report)
@@ -78,15 +78,25 @@ class Announcer:
             self.warned |= causes
             self._print(report, saved, "")
             if notify:
-                self.notify(report)
+                self.notify(report, about[0])
 
-    def notify(self, report: Report) -> None:
-        """Run the `--on-report` command, and wait for it: the launcher may end this process next."""
-        if self._on_report:
-            from firstfault.watcher.notifier import notify
+    def notify(self, report: Report, about: Finding, *, may_be_echo: bool = False) -> None:
+        """Run the `--on-report` command, and wait for it: the launcher may end this process next.
 
-            if problem := notify(self._on_report, render_json(report).encode(), self._environment):
-                self._say(f"firstfault: the --on-report command {_plain(problem)}")
+        `may_be_echo` is for a failure of which an inner run may have known more.
+        """
+        if not self._told:
+            return
+        from firstfault.catalogue import Trait, has
+        from firstfault.watcher.notifier import notify
+
+        self._told.add(about.cause, *[FAILURE] * (about in report.findings))
+        if may_be_echo and self._told.inside(FAILURE, wait=False):
+            return
+        if has(about.cause, Trait.LASTING | Trait.CHRONIC) and self._told.inside(about.cause, wait=True):
+            return
+        if problem := notify(self._told.command, render_json(report).encode(), self._environment):
+            self._say(f"firstfault: the --on-report command {_plain(problem)}")
 
     def relay(self, verdict: Verdict) -> None:
         """Another watcher has printed the report, so this one says one line at most."""

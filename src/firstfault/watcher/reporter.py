@@ -155,7 +155,7 @@ class Reporter:
         if has(first.cause, Trait.BARE_EXIT) and not (self._run().signal or report.saved):
             if not self._is_superseded():
                 self._announcer.write(report)
-                self._announcer.notify(report)
+                self._announcer.notify(report, first, may_be_echo=True)
             return None  # The job's own last words are on the screen already.
         said_after = postscript(verdict_of(first)) if postscript else ""
         # What a job runs on with is no hang, and has had an alert of its own.

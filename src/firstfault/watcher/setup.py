@@ -8,6 +8,7 @@ from firstfault.recording.channel import Listener
 from firstfault.runs.folder import LINKS, Folder
 from firstfault.sources import all_sources, left_out
 from firstfault.watcher.environment import RecorderMissing, recording_environment
+from firstfault.watcher.told import Told
 
 _logger = logging.getLogger(__name__)
 
@@ -20,14 +21,15 @@ class Setup:
     ) -> None:
         self.command, self.started, self.options = command, started, options
         self.folder = Folder.create(directory)
-        self.original = self.environment = original
+        self.told = Told(options.on_report, self.folder, original) if options.on_report else None
+        self.original, self.environment = original, original | (self.told.variables if self.told else {})
         self.listener: Listener | None = None
         self.missing: str | None = None
         """The sentence on what could not be set up."""
         try:
             self.listener = Listener()
             self.environment = recording_environment(
-                original, self.listener.name, options.marks, self.folder.file(LINKS)
+                self.environment, self.listener.name, options.marks, self.folder.file(LINKS)
             )
         except (RecorderMissing, OSError) as error:
             self.missing = f"GPU work is not recorded: {error}."

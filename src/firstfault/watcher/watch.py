@@ -45,7 +45,7 @@ class Watch:
         self._environment, self._options = setup.original, setup.options
         self._evidence = OwnEvidence(job, setup)
         started = setup.started + self.run().clock_offset
-        self._announcer = Announcer(job.say, setup.folder, setup.original, started, setup.options.on_report)
+        self._announcer = Announcer(job.say, setup.folder, setup.original, started, setup.told)
         self._ended = threading.Event()
         self._speaking = threading.Lock()
         self._reporter = Reporter(self._announcer, setup.folder, self.run)

@@ -95,6 +95,25 @@ def test_the_forms_that_trainers_print(form):
     assert verdict(form.format(step) for step in (20, 30, 40)).first.step == 20
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"step {step} loss 2.5 grad_norm inf" for step in (100, 200, 300, 400)],
+        [f"step {step} loss 2.5 grad_norm inf" for step in range(0, 99_000, 2001)],
+        [f"step {step * 90 + step % 7} overflow: grad_norm nan" for step in range(50)],
+        ["loss 2.5", "loss 2.4", "loss 2.3 grad_norm inf"] * 50,
+    ],
+    ids=["a few", "at each doubling", "only the overflows", "the same without steps"],
+)
+def test_a_scalers_overflows_in_a_sparse_log_are_no_divergence(lines):
+    assert verdict(lines) is None
+
+
+@pytest.mark.parametrize("form", ["step {} loss 2.5 grad_norm inf", "loss 2.5 grad_norm nan"])
+def test_gradients_that_are_never_finite_again_are(form):
+    assert verdict(form.format(step) for step in (1, *range(10, 330, 10))).first.line == 1
+
+
 def test_a_step_is_given_as_the_log_counts_it():
     assert verdict(f"step 1,{step} loss nan" for step in (200, 300, 400)).first.step == 1200
     assert "step 7 of epoch 3" in verdict(f"Epoch 3: {step}/90 [00:01, loss=nan]" for step in (7, 8, 9)).summary

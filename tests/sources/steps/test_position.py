@@ -86,6 +86,14 @@ def test_the_job_is_as_far_as_its_last_rank_and_any_rank_may_save():
     assert [step_of(ranks, None, None, each) for each in (0, 1, None)] == [25, 24, 24]
 
 
+def test_no_work_is_counted_from_a_checkpoint_that_is_gone():
+    gone = rank(0, 25, checkpoint=Checkpoint("/run/20.pt", 20, 100.0, is_gone=True))
+    progress = progress_of([gone], stopped=True)
+    assert (progress.unsaved_steps, progress.unsaved_seconds) == (None, None)
+    assert "Lost" not in describe_progress(progress, failed=True)
+    assert progress_of([gone, rank(1, 25, checkpoint=Checkpoint("/a.pt", 10, 50.0))], stopped=True).unsaved_steps == 15
+
+
 def test_a_restart_from_nothing_has_no_checkpoint():
     before = rank(0, 25, seen=200.0, ended=True, checkpoint=Checkpoint("/run/20.pt", 20, 100.0))
     progress = progress_of([before, rank(1, 1, seen=200.0, ended=True), rank(0, 3, started=300.0)], stopped=True)

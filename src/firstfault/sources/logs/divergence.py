@@ -7,6 +7,8 @@ from firstfault.sources.logs.printed_scalars import Kind, Scalar
 
 # A loss scaler starts high and halves its scale at each overflow, so many gradients in a row can be infinite.
 _SKIPPED_STEPS = 32
+_SPARSEST = 500
+"""In steps. A scaler doubles its scale every 1,000 or 2,000, and may overflow each time."""
 
 
 @dataclass
@@ -16,12 +18,22 @@ class Streak:
     first: Scalar
     last: Scalar
     count: int = 1
+    steady: int = 1
+    """How many of the last came at one interval."""
+    interval: int | None = None
+    losses_since: int = 0
+
+    def extend(self, scalar: Scalar) -> None:
+        """A job may print the norm only when it overflows. Then the steps are uneven, or losses come without it."""
+        interval = None if scalar.step is None or self.last.step is None else scalar.step - self.last.step
+        is_steady = self.losses_since <= 1 if interval is None else interval == self.interval and interval <= _SPARSEST
+        self.steady = self.steady + 1 if is_steady else 2
+        self.last, self.count, self.interval, self.losses_since = scalar, self.count + 1, interval, 0
 
     @property
     def is_past_any_scaler(self) -> bool:
-        """A log that shows only some steps may hit two skipped ones by chance, but hardly more."""
-        span = (self.last.step or 0) - (self.first.step or 0) if self.count > 2 and self.first.step is not None else 0
-        return max(self.count, span) >= _SKIPPED_STEPS
+        """Steps that the log doesn't show prove nothing: they may all have been good."""
+        return self.steady >= _SKIPPED_STEPS
 
     @property
     def summary(self) -> str:
@@ -54,9 +66,11 @@ class Divergence:
         elif streak is None:
             self._streaks[key] = Streak(scalar, scalar)
         elif scalar.step is None or scalar.step != streak.last.step:  # Bars are redrawn, and ranks repeat each other.
-            streak.last, streak.count = scalar, streak.count + 1
+            streak.extend(scalar)
         if key == ("loss", ""):
             self._zero_losses = self._zero_losses + 1 if scalar.value == 0 else 0
+            for each in self._streaks.values():
+                each.losses_since += 1
 
     @property
     def streaks(self) -> list[Streak]:

@@ -40,10 +40,11 @@ def progress_of(trainings: Sequence[Training], *, stopped: bool) -> Progress | N
         return None
     last = min(ranks, key=lambda each: each.position.step)
     step, update = last.position.step, last.position.finished
-    written = max(filter(None, (each.notes.checkpoint for each in trainings)), key=lambda each: each.time, default=None)
     # A checkpoint from before a restart counts only if the job went on from it.
-    saved = written if written and (written.step <= step or written.time >= last.started) else None
-    unsaved = max(step - saved.step, 0) if saved else None
+    written = filter(None, (each.notes.checkpoint for each in trainings))
+    usable = (each for each in written if each.step <= step or each.time >= last.started)
+    saved = max(usable, key=lambda each: (not each.is_gone, each.time), default=None)
+    kept = saved if saved and not saved.is_gone else None
     return Progress(
         step,
         last.position.exact,
@@ -51,8 +52,8 @@ def progress_of(trainings: Sequence[Training], *, stopped: bool) -> Progress | N
         last.pace and float(f"{last.pace:.3g}"),
         timestamp(update.ended) if update else None,
         LastCheckpoint(saved.path, saved.step, timestamp(saved.time), saved.is_gone) if saved else None,
-        unsaved,
-        round(max(update.ended - max(saved.time, last.started), 0.0), 1) if saved and update else None,
+        max(step - kept.step, 0) if kept else None,
+        round(max(update.ended - max(kept.time, last.started), 0.0), 1) if kept and update else None,
     )
 
 

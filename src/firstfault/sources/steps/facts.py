@@ -99,6 +99,8 @@ class Notes:
     streaks: tuple[Streak, ...] = ()
     uncounted: bool = False
     """The process makes steps that the agent doesn't see."""
+    earlier: tuple[Checkpoint, ...] = ()
+    """Those before `checkpoint`, newest first."""
 
 
 @value_type

@@ -51,9 +51,10 @@ class Trainer:
             )
 
     def located(self, training: Training) -> Training:
-        """With its checkpoint where that is by now."""
-        written = training.notes.checkpoint
-        return replace(training, notes=replace(training.notes, checkpoint=written and self._finder.find(written)))
+        """With its last checkpoint that still exists, where that is by now."""
+        notes = training.notes
+        found = notes.checkpoint and self._finder.find(notes.checkpoint, *notes.earlier)
+        return replace(training, notes=replace(notes, checkpoint=found, earlier=()))
 
 
 def _streams(watched: Watched | None) -> list[Stream]:
