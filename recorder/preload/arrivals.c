@@ -9,6 +9,7 @@
 #include <stdlib.h>
 
 #include "channel.h"
+#include "dladdr.h"
 #include "self.h"
 
 typedef void splice_call(const void *code);
@@ -20,6 +21,7 @@ static splice_call *load_proxy(struct self self, bool is_for_driver) {
   strcpy(mempcpy(path, self.path, self.folder_length), "/" FF_PROXY);
   void *proxy = dlopen(path, RTLD_NOW);
   splice_call *splice = proxy ? (splice_call *)dlsym(proxy, "firstfault_splice") : NULL;
+  if (splice) find_original = (original_call *)dlsym(proxy, "firstfault_original");
   const char *error = splice ? NULL : dlerror(); /* The job must not find it there. */
   if (error && is_for_driver) channel_say_unrecorded(error);
   return splice;

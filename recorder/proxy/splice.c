@@ -1,8 +1,10 @@
 #include "splice.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <string.h>
 
+#include "driver.h"
 #include "elf_edit.h"
 
 #if defined(__x86_64__)
@@ -76,6 +78,26 @@ static int rebind(struct dl_phdr_info *loaded, size_t size, void *work) {
   return 0;
 }
 
+static struct original {
+  const struct original *older;
+  const void *wrapper, *real;
+  const char *name;
+} *newest;
+
+static void remember(const struct spliced_library *library, const struct detour *detour) {
+  struct original *original = malloc(sizeof *original);
+  if (!original) return;
+  *original = (struct original){newest, detour->to, splice_address(library, detour->symbol), library->strings + detour->symbol->st_name};
+  __atomic_store_n(&newest, original, __ATOMIC_RELEASE);
+}
+
+/* For recorder/preload/dladdr.c: the function that a wrapper stands for, and its name. Any other address stays. */
+EXPORT const void *firstfault_original(const void *address, const char **name) {
+  for (const struct original *each = __atomic_load_n(&newest, __ATOMIC_ACQUIRE); each; each = each->older)
+    if (each->wrapper == address) return *name = each->name, each->real;
+  return address;
+}
+
 bool splice_apply(const struct spliced_library *library, const struct detour *detours, size_t count) {
   size_t size = (size_t)(library->end - library->symbols) * sizeof *library->symbols;
   int protection = elf_unprotect(library->symbols, size);
@@ -83,6 +105,7 @@ bool splice_apply(const struct spliced_library *library, const struct detour *de
   struct rebinding work = {library, detours, count, UINTPTR_MAX, 0};
   for (const struct detour *detour = detours; detour < detours + count; detour++) {
     uintptr_t real = library->bias + detour->symbol->st_value;
+    remember(library, detour);
     if (real < work.lowest) work.lowest = real;
     if (real > work.highest) work.highest = real;
   }

@@ -82,6 +82,15 @@ def test_where_the_installation_takes_no_link_it_is_made_elsewhere(bench, has_ca
     assert not list(bench.recording.rglob(PRELOAD_LINK))
 
 
+def test_a_library_is_found_by_the_address_of_a_watched_function(bench):
+    script = """
+    found = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(ctypes.CDLL("libcuda.so.1").cuLaunchKernel, found)
+    show([found[0].decode(), found[2].decode()])
+    """
+    assert bench.run(script).printed == [str(bench.driver()), "cuLaunchKernel"]
+
+
 def test_a_job_that_replaces_its_preloads_is_recorded(bench):
     bench.run(["env", "LD_PRELOAD=libm.so.6", bench.compile("linked.c", bench.driver())]).assert_exact()
 

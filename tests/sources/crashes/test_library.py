@@ -187,5 +187,5 @@ def test_the_library_loads_beside_any_libc():
     assert re.findall(r"Shared library: \[(.*)\]", listing) == ["libc.so.6", "libdl.so.2"]
     assert not re.search(r"UND (?:_dl_find_object|__isoc23)", listing)
     exported = re.findall(r"(?m)GLOBAL +DEFAULT +\d+ (\w+)$", listing)
-    others = sorted(name for name in exported if not name.startswith(("exec", "fexecve", "posix_spawn")))
+    others = sorted(name for name in exported if not name.startswith(("dladdr", "exec", "fexecve", "posix_spawn")))
     assert others == ["__asan_default_options", "__gmon_start__", "__sysv_signal", "sigaction", "signal"]
