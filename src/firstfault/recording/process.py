@@ -44,6 +44,12 @@ class Watched:
         """Whether the process has met a sticky error."""
         return layout.has_fault(self.raw_header())
 
+    def lacks_marks(self) -> bool:
+        """Whether some were left out of a short launch queue. The GPU may then get on with its work unseen."""
+        from firstfault.recording.facts import Condition
+
+        return bool(layout.Header.parse(self.raw_header()).conditions & Condition.SHORT_QUEUE)
+
     def copy(self, *, whole: bool = False) -> Snapshot | None:
         """As it is now or, once it is closed, as it was at its fault."""
         with self.lock:

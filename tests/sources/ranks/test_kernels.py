@@ -4,7 +4,6 @@ import os
 import signal
 import time
 
-import pytest
 from recorder.harness import eventually
 from sources.ranks.jobs import HURRIED, assert_healthy_for, next_round
 
@@ -20,12 +19,19 @@ def start(bench, script, *options, **settings):
     return bench.spawn([*HURRIED, "run", "--dir", bench.recording, *options, "--", *bench.job(script)], **settings)
 
 
-@pytest.mark.parametrize("variant", ["current", "12.2"])
-def test_an_endless_kernel_is_named(bench, variant):
+def test_an_endless_kernel_is_named(bench):
     options = "--hang-after", "1", "--on-hang", "kill"
-    result = bench.finish(start(bench, SPIN + "    gpu.synchronize()", *options, variant=variant))
+    result = bench.finish(start(bench, SPIN + "    gpu.synchronize()", *options))
     assert (result.code, result.finding["cause"], result.finding["confidence"]) == (-15, "kernel-hang", "likely")
     assert result.suspects[0] == "FAULT" and result.launches[0]["kernel"] == "spin_kernel"
+
+
+def test_without_room_for_marks_it_is_named_too_but_may_be_only_slow(bench):
+    job = start(bench, SPIN + "    gpu.synchronize()", "--hang-after", "0.5", "--on-hang", "kill", variant="12.2")
+    assert any("left running" in line for line in job.stderr)
+    found = bench.report()["findings"][0]
+    assert (found["cause"], found["confidence"]) == ("kernel-hang", "possible")
+    assert found["launches"][0]["kernel"] == "spin_kernel"
 
 
 def test_time_spent_suspended_is_no_wait(bench):

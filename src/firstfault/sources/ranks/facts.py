@@ -101,6 +101,7 @@ class Member:
     """For how many seconds its GPU had had work and finished none."""
     unfinished: tuple[Launch, ...] = ()
     """What can be running on that GPU, most probable first."""
+    lacks_marks: bool = False
     gpu: str | None = None
     is_working: bool = False
     """Between its last two samples, it computed, read or wrote."""

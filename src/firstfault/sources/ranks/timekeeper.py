@@ -63,6 +63,7 @@ class Timekeeper:
                 stall.sample()
                 launches, gpu = stall.unfinished()
                 tracked.update(unfinished=launches, gpu=gpu, stalled=round(stall.seconds, 1) if launches else 0.0)
+                tracked.update(lacks_marks=stall.watched.lacks_marks())
 
     def has_watched_long_enough(self) -> bool:
         """Time for which the job was suspended, and the watcher with it, is no wait."""

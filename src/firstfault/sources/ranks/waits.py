@@ -35,17 +35,20 @@ def endless_kernel(world: World) -> Finding | None:
     notes = ["A kernel that is meant to run this long looks the same."]
     notes += [f"Any of {len(launches)} launches can be the one. `--marks all` narrows that."] * (len(launches) > 1)
     notes += [f"The GPU has stopped on {who(stuck)}."] * (len(stuck) > 1)
+    is_unsure = first.facts.lacks_marks and len(launches) > 1
+    notes += ["The launch queue had no room for marks, so these may only be slow, and the job is spared."] * is_unsure
     evidence = (first.evidence(f"work is queued, and no progress mark has run for {duration(first.facts.stalled)}"),)
     summary = f"{what} has not finished after {duration(first.facts.stalled)}."
     return finding(
         "kernel-hang",
-        "likely",
+        "possible" if is_unsure else "likely",
         summary,
         first,
         launches=launches,
         notes=tuple(notes),
         evidence=evidence,
         advice=_KERNEL_ADVICE,
+        may_be_healthy=is_unsure,
     )
 
 

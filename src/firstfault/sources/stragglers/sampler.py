@@ -49,7 +49,7 @@ class Sampler:
             return
         if self._watched and self._probe:
             with self._watched.lock:
-                if not self._watched.closed:
+                if not self._watched.closed and not self._watched.lacks_marks():
                     self._counts[self._probe.state()] += 1
         elif self._tracked.line:
             self._tracked.line.ask(agent_link.SAMPLE)
