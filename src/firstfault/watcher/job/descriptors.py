@@ -3,44 +3,22 @@
 import fcntl
 import os
 import select
-import socket
 import sys
 import termios
 from collections.abc import Iterable
 
 
-def lifted(descriptor: int) -> int:
-    """Move a descriptor of ours off 0, 1 and 2, where it lands when the caller has closed one of those."""
-    if descriptor > 2:
-        return descriptor
-    try:
-        return fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, 3)
-    finally:
-        os.close(descriptor)
-
-
-def pipe() -> tuple[int, int]:
-    reader, writer = os.pipe()
-    return lifted(reader), lifted(writer)
-
-
-def socket_pair(kind: int = socket.SOCK_STREAM) -> tuple[socket.socket, socket.socket]:
-    first, second = (socket.socket(fileno=lifted(end.detach())) for end in socket.socketpair(type=kind))
-    return first, second
+def plug_standard_descriptors() -> None:
+    """Keep our files off 0, 1 and 2 where those are closed. The job does not inherit the plugs."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)
 
 
 def close_all_but(kept: Iterable[int]) -> None:
-    start = 0
-    for descriptor in sorted(set(kept)):
-        if descriptor > start:
-            os.closerange(start, descriptor)
-        start = descriptor + 1
-    try:
-        last = max(map(int, os.listdir("/proc/self/fd")))
-    except OSError:
-        last = 65535
-    if last >= start:
-        os.closerange(start, last + 1)
+    opened = map(int, os.listdir("/proc/self/fd")) if os.path.isdir("/proc/self/fd") else range(65536)
+    for descriptor in set(opened).difference(kept):
+        os.closerange(descriptor, descriptor + 1)  # It ignores one that is closed.
 
 
 def unread(descriptor: int) -> int:

@@ -46,22 +46,13 @@ def end_like(ending: Ending) -> NoReturn:
 
 
 def _die_by(number: int) -> None:
-    _forbid_core_dump()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core of ours would overwrite the job's.
     with suppress(OSError, ValueError):  # SIGKILL has no disposition to reset.
         signal.signal(number, signal.SIG_DFL)
-    if "FIRSTFAULT_WATCHER" in os.environ:  # Past our preloaded library, lest an outer watcher see a second crash.
-        with suppress(ImportError, OSError):
-            import ctypes
-
-            ctypes.CDLL("libc.so.6").signal(number, None)
-    os.kill(os.getpid(), number)
-    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
-
-
-def _forbid_core_dump() -> None:
-    """A core of ours would overwrite the job's. A piped `core_pattern` ignores the limit, hence `prctl` as well."""
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     with suppress(ImportError, OSError, AttributeError):
         import ctypes
 
-        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(0))  # A piped `core_pattern` ignores the limit.
+        ctypes.CDLL("libc.so.6").signal(number, None)  # Past our preload, lest an outer watcher see a second crash.
+    os.kill(os.getpid(), number)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])

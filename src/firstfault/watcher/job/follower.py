@@ -7,7 +7,7 @@ import time
 from contextlib import suppress
 
 from firstfault.watcher.job.capture import Capture
-from firstfault.watcher.job.descriptors import lifted, write_all
+from firstfault.watcher.job.descriptors import write_all
 
 _INTERVAL = 0.5
 _READ_BYTES = 1 << 18
@@ -18,7 +18,7 @@ _BACKLOG_BYTES = 512 << 20
 class Follower:
     def __init__(self, sink: int, capture: Capture) -> None:
         self.sink, self.capture = sink, capture
-        self.source = lifted(os.open(f"/proc/self/fd/{sink}", os.O_RDONLY))
+        self.source = os.open(f"/proc/self/fd/{sink}", os.O_RDONLY)
         self.ended = False
         appends = fcntl.fcntl(sink, fcntl.F_GETFL) & os.O_APPEND
         self._position = os.fstat(sink).st_size if appends else os.lseek(sink, 0, os.SEEK_CUR)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from firstfault.watcher.job.capture import Capture
-from firstfault.watcher.job.descriptors import socket_pair, write_all
+from firstfault.watcher.job.descriptors import write_all
 from firstfault.watcher.job.pump import Pump
 from firstfault.watcher.job.relay import become_relay
 from firstfault.watcher.job.streams import is_inherited, open_streams
@@ -72,8 +72,8 @@ class Link:
         self._ask(("flush",), _after(_PATIENCE))
 
     def save(self, *, last: bool = False) -> None:
-        if answer := self._ask(("save", last), _after(_DISK_PATIENCE)):
-            self._saving_problem = answer["problem"]
+        if (problem := self._ask(("save", last), _after(_DISK_PATIENCE))) is not None:
+            self._saving_problem = problem or None
 
     def say(self, text: bytes) -> None:
         with self._saying:
@@ -127,7 +127,7 @@ class Link:
         self.pid = None
 
     def _fork(self, command: Sequence[str]) -> None:
-        self._control, theirs = socket_pair()
+        self._control, theirs = socket.socketpair()
         with theirs:
             pid = os.fork()
             if pid == 0:
@@ -139,7 +139,7 @@ class Link:
         if self.pid is None or self._control is None:
             return None
         with suppress(OSError, EOFError):
-            ours, theirs = socket_pair()
+            ours, theirs = socket.socketpair()
             with ours:
                 with theirs:
                     socket.send_fds(self._control, [b"."], [theirs.fileno()])

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from firstfault.host.processes import all_pids, read, stat_of
+from firstfault.host.processes import Process, all_pids, read, stat_of
 
 
 def lineage(pid: int) -> Iterator[int]:
@@ -14,12 +14,9 @@ def lineage(pid: int) -> Iterator[int]:
         pid = stat.parent if (stat := stat_of(pid)) else 0
 
 
-def target_of(pid: int, descriptor: int | str) -> str | None:
+def target_of(pid: int, descriptor: int | str) -> str:
     """The path behind a descriptor. Unlike `stat`, this can't hang on someone else's dead file server."""
-    try:
-        return os.readlink(f"/proc/{pid}/fd/{descriptor}")
-    except OSError:
-        return None
+    return Process(pid, 0).link(f"fd/{descriptor}")
 
 
 def has_other_writers(descriptor: int, supervisor: int) -> bool:

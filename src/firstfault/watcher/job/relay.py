@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from firstfault.watcher.job.descriptors import close_all_but
+from firstfault.watcher.job.descriptors import close_all_but, plug_standard_descriptors
 from firstfault.watcher.job.follower import Follower
 from firstfault.watcher.job.group_signals import GroupSignals
 from firstfault.watcher.job.processes import has_other_writers, retitle
@@ -29,20 +29,13 @@ def become_relay(control: socket.socket, streams: Sequence[Stream], command: Seq
         shelves = [stream.spare.shelf.fileno() for stream in streams if stream.spare]
         ends = [end for stream in streams for end in (stream.carrier.source, stream.carrier.sink)]
         close_all_but([control.fileno(), *shelves, *ends])
-        _plug_standard_descriptors()
+        plug_standard_descriptors()
         # A `pkill -f` that matches the job must match the relay, and one that matches only firstfault must not.
         retitle("ff-relay", " ".join(command))
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         _Relay(control, streams).run()
     finally:
         os._exit(1)
-
-
-def _plug_standard_descriptors() -> None:
-    """Keep a stray message from Python out of whichever file would be opened as number 2."""
-    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
-        pass
-    os.close(descriptor)
 
 
 def _start(work: Callable[..., object], *arguments: object) -> threading.Thread:
@@ -131,7 +124,8 @@ class _Relay:
         idle = [carrier.finish() for carrier in self._carriers]
         return all(idle), self._stderr is not None and self._stderr.mid_line
 
-    def _do_save(self, last: bool) -> dict[str, str | None]:
+    def _do_save(self, last: bool) -> str:
+        """Returns what went wrong, if anything."""
         for carrier in self._carriers:
             carrier.capture.save(last=last, restore=True)
             if isinstance(carrier, Follower) and not self._shared_file:
@@ -139,4 +133,4 @@ class _Relay:
         problems = [carrier.capture.problem for carrier in self._carriers]
         if self._shared_file:
             problems.append("another process writes to the job's output file, so some of the kept lines may be its own")
-        return {"problem": next(filter(None, problems), None)}
+        return next(filter(None, problems), "")

@@ -1,17 +1,19 @@
 """Starts the job's first process as a shell would."""
 
-from __future__ import annotations
-
 import errno
 import os
 import signal
+import subprocess
 import sys
-from collections.abc import Mapping, Sequence
-from typing import NoReturn
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NoReturn, TypeVar
 
+from firstfault.core.files import start_of
 from firstfault.core.values import value_type
 from firstfault.host.inherited import original_environment, restore_signals_that_python_ignores
-from firstfault.watcher.job.descriptors import pipe
+
+_T = TypeVar("_T")
 
 
 class StartError(Exception):
@@ -38,48 +40,32 @@ class Inheritance:
 
 def spawn(command: Sequence[str], env: Mapping[str, str], outputs: Mapping[int, int], inherited: Inheritance) -> int:
     """Run `command` with each descriptor in `outputs` replaced by its value, and return its pid once it has started."""
-    try:
-        reader, writer = pipe()
-    except OSError as error:
-        raise StartError(command[0], error.errno or errno.EMFILE) from error
-    with open(reader, "rb") as failure:
-        try:
-            pid = os.fork()
-            if pid == 0:
-                _become(command, env, outputs, inherited, writer)
-        except OSError as error:
-            raise StartError(command[0], error.errno or errno.EAGAIN) from error
-        finally:
-            os.close(writer)
-        number = failure.read()
-    if number:
-        os.waitpid(pid, 0)
-        raise StartError(command[0], int(number))
-    return pid
+
+    def start(path: str, arguments: Sequence[str]) -> int:
+        process = subprocess.Popen(
+            arguments,
+            executable=path,
+            env=env,
+            stdout=outputs.get(1),
+            stderr=outputs.get(2),
+            close_fds=False,
+            preexec_fn=partial(_restore_signals, inherited),
+        )
+        process.returncode = 0  # Or `subprocess` would reap it.
+        return process.pid
+
+    return _execute(command, env, start)
 
 
 def become(command: Sequence[str]) -> NoReturn:
     """Replace this process with the job, which then has no watcher at all."""
     restore_signals_that_python_ignores()
-    failure = StartError(command[0], _execute(list(command), original_environment()))
-    print(f"firstfault: {failure}", file=sys.stderr)
-    sys.exit(failure.code)
-
-
-def _become(
-    command: Sequence[str], env: Mapping[str, str], outputs: Mapping[int, int], inherited: Inheritance, failure: int
-) -> NoReturn:
-    number = errno.EINVAL
+    env = original_environment()
     try:
-        for target, replacement in outputs.items():
-            os.dup2(replacement, target)
-        _restore_signals(inherited)
-        number = _execute(list(command), env)
-    finally:
-        try:
-            os.write(failure, b"%d" % number)
-        finally:
-            os._exit(126)
+        _execute(command, env, lambda path, arguments: os.execve(path, list(arguments), env))
+    except StartError as failure:
+        print(f"firstfault: {failure}", file=sys.stderr)
+        sys.exit(failure.code)
 
 
 def _restore_signals(inherited: Inheritance) -> None:
@@ -92,31 +78,18 @@ def _restore_signals(inherited: Inheritance) -> None:
     signal.pthread_sigmask(signal.SIG_SETMASK, inherited.mask)
 
 
-def _execute(command: list[str], env: Mapping[str, str]) -> int:
-    """Search `PATH` and replace this process. Returns the error number when nothing could be run."""
-    name = command[0]
-    if not name:
-        return errno.ENOENT
-    if "/" in name:
-        return _execute_file(name, command, env)
-    candidates = (os.path.join(folder or ".", name) for folder in os.get_exec_path(env))
-    errors = [_execute_file(path, command, env) for path in candidates if os.path.isfile(path)]
-    return errors[0] if errors else errno.ENOENT
-
-
-def _execute_file(path: str, command: list[str], env: Mapping[str, str]) -> int:
-    # Not `os.execvpe`: a script with no `#!` line belongs to the shell.
-    try:
+def _execute(command: Sequence[str], env: Mapping[str, str], start: Callable[[str, Sequence[str]], _T]) -> _T:
+    """Search `PATH`. Not as `os.execvpe` does: a script with no `#!` line belongs to the shell."""
+    name, errors = command[0], []
+    found = filter(os.path.isfile, (os.path.join(folder or ".", name) for folder in os.get_exec_path(env)))
+    for path in [name] if "/" in name else found:
         try:
-            os.execve(path, command, env)
+            try:
+                return start(path, command)
+            except OSError as error:
+                if error.errno != errno.ENOEXEC or b"\0" in start_of(path, 128).partition(b"\n")[0]:
+                    raise
+                return start("/bin/sh", ["sh", path, *command[1:]])
         except OSError as error:
-            if error.errno != errno.ENOEXEC or _is_binary(path):
-                raise
-            os.execve("/bin/sh", ["sh", path, *command[1:]], env)
-    except OSError as error:
-        return error.errno or errno.EINVAL
-
-
-def _is_binary(path: str) -> bool:
-    with open(path, "rb") as file:
-        return b"\0" in file.readline(128)
+            errors.append(error.errno or errno.EINVAL)
+    raise StartError(name, errors[0] if errors else errno.ENOENT)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from firstfault.core.values import value_type
 from firstfault.watcher.job.capture import Capture
-from firstfault.watcher.job.descriptors import events, lifted, pipe, socket_pair
+from firstfault.watcher.job.descriptors import events
 from firstfault.watcher.job.follower import Follower
 from firstfault.watcher.job.processes import has_other_writers
 from firstfault.watcher.job.pump import Pump
@@ -26,13 +26,13 @@ class Spare:
     """
 
     def __init__(self, descriptor: int) -> None:
-        sender, self.shelf = socket_pair()
+        sender, self.shelf = socket.socketpair()
         with sender:
             socket.send_fds(sender, [b"."], [descriptor])
 
     def take(self) -> int | None:
         with self.shelf, suppress(OSError):
-            return next(map(lifted, socket.recv_fds(self.shelf, 1, 1)[1]), None)
+            return next(iter(socket.recv_fds(self.shelf, 1, 1)[1]), None)
         return None
 
 
@@ -93,5 +93,5 @@ def _open(targets: tuple[int, ...], capture: Capture) -> Stream:
         with suppress(OSError):
             return Stream(targets, Follower(sink, capture))
     terminal = StandIn(sink) if os.isatty(sink) else None
-    source, replacement = (terminal.master, terminal.slave) if terminal else pipe()
+    source, replacement = (terminal.master, terminal.slave) if terminal else os.pipe()
     return Stream(targets, Pump(source, sink, capture, terminal), replacement, Spare(source))

@@ -5,6 +5,7 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from firstfault.watcher.job.descriptors import plug_standard_descriptors
 from firstfault.watcher.job.ending import Ending
 from firstfault.watcher.job.group_signals import CATCHABLE
 from firstfault.watcher.job.link import Link
@@ -28,6 +29,7 @@ class Job:
         self.pid = 0
         """The job's first process; 0 when the command could not be started."""
         self._inherited = _take_signals()
+        plug_standard_descriptors()
         self._link, self._output_dir = Link(command, output_dir), output_dir
         try:
             self.pid = spawn(command, env, self._link.replacements(), self._inherited)

@@ -12,7 +12,6 @@ import termios
 from contextlib import suppress
 from typing import Any
 
-from firstfault.watcher.job.descriptors import lifted
 from firstfault.watcher.job.keyboard import Keyboard
 
 _OUTPUT, _LOCAL, _CHARACTERS = 1, 3, 6
@@ -27,7 +26,7 @@ class StandIn:
         self._real = real
         self._mirrored = _as_stand_in(_modes(real))
         self._adds_returns = _adds_returns(self._mirrored)
-        self.master, self.slave = map(lifted, os.openpty())
+        self.master, self.slave = os.openpty()
         termios.tcsetattr(self.slave, termios.TCSANOW, self._mirrored)
         self.copy_size()
         self._keyboard = Keyboard(real, os.ttyname(self.slave))
