@@ -29,5 +29,6 @@ if(FIRSTFAULT_SANITIZE)
 endif()
 install(TARGETS firstfault_proxy DESTINATION firstfault/lib)
 
+add_subdirectory(operators)
 add_subdirectory(preload)
 add_subdirectory(scalars)

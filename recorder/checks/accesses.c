@@ -83,7 +83,8 @@ static void add_to_graph(struct graph_uses *graph, const struct block *block, co
 static void note(struct block *block, struct use use, struct access access, bool captured) {
   bool is_written = block->awaits_write;
   block->awaits_write = use.flags & AWAITS_WRITE;
-  if (use.flags & (AWAITS_WRITE | UNSEEN)) return;
+  /* An operator is told of after its end, and may itself have moved a tensor, as cuDNN's LSTM does with its weights. */
+  if (use.flags & (AWAITS_WRITE | UNSEEN) || (!block->is_live && block->freed_time >= access.time)) return;
   access.start = use.start, access.generation = block->generation;
   access.end = use.flags & POINTER_ONLY ? block->tensor.address + block->tensor.size : use.start + use.size;
   access.flags = (uint16_t)(use.flags | (use.flags & POINTER_ONLY && is_written ? WRITES : 0));
@@ -120,7 +121,6 @@ struct launch_site site_of(const char *name) {
 EXPORT void firstfault_operator_used(const char *name, int device, CUstream stream, uint64_t time, const struct use *uses,
                                      size_t count) {
   if (!session_recording() || (unsigned)device >= FF_DEVICES) return;
-  check_thread_is_watched();
   bool entered = device_enter(device);
   struct launch_site site = site_of(name);
   accesses_add(stream ? stream : CU_STREAM_LEGACY, stream && stream_capture_state(stream) == CAPTURING, time, &site, uses, count);

@@ -3,10 +3,6 @@
 
 #include "spans.h"
 
-struct use {
-  uint64_t start, size, flags; /* enum access_flag */
-};
-
 /* Without the lock. `time` is from before the work was queued, since an operator may itself wait for its stream. */
 void accesses_add(CUstream stream, bool captured, uint64_t time, const struct launch_site *site, const struct use *uses,
                   size_t count);

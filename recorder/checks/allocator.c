@@ -87,7 +87,7 @@ bool tensor_free(uint64_t address, uint64_t *size, int *device) {
   session_lock();
   struct block *block = block_at(address);
   if (block) {
-    block->is_live = false, block->freed_at = stack;
+    block->is_live = false, block->freed_at = stack, block->freed_time = check_page->clock++;
     *size = block->tensor.size, *device = block->span->home.device;
     count(block, false);
     accesses_note_free(block);

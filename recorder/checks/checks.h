@@ -18,7 +18,7 @@ struct launch_check {
   unsigned margin_count;
 };
 
-/* The agent has shown the checks an operator of the calling thread. */
+/* The checks have been shown an operator of the calling thread. */
 void check_thread_is_watched(void);
 
 struct work;

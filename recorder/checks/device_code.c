@@ -4,9 +4,12 @@
 
 #include "driver.h"
 #include "format.h"
+#include "scan.h"
+#include "work.h"
 
 #define SCAN_THREADS 256
-#define SCAN_BLOCKS 2048
+#define SCAN_BLOCKS 1024 /* as many as an H100 runs at once */
+#define LOADS 2          /* for each thread, until there are that many */
 #define MARGIN_THREADS 1024
 
 extern const char ptx[];
@@ -23,7 +26,7 @@ static struct device_code {
   bool tried;
 } devices[FF_DEVICES];
 
-/* For src/firstfault/agent/checks, as are the other exported functions here. */
+/* For src/firstfault/agent/checks. The other exported functions here are for recorder/operators. */
 EXPORT void firstfault_checks_start(struct check_page *page, size_t size, bool memory) {
   check_page = page, page_size = size;
   checks_memory = memory, checks_are_on = true;
@@ -67,28 +70,23 @@ static const struct device_code *code_of(int device) {
   return devices[device].page ? &devices[device] : NULL;
 }
 
-static void launch(CUfunction function, unsigned blocks, unsigned threads, CUstream stream, void **parameters) {
-  if (DRIVER(cuLaunchKernel, function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, NULL) != CU_OK) check_failed();
+static void launch(CUfunction function, unsigned blocks, unsigned rows, unsigned threads, CUstream stream, void **parameters) {
+  if (DRIVER(cuLaunchKernel, function, blocks, rows, 1, threads, 1, 1, 0, stream, parameters, NULL) != CU_OK) check_failed();
 }
 
-struct scan {
-  uint64_t stream, start, size, exponents, slot; /* an offset in the page */
-  uint32_t device, bits, serial, alarming;
-};
-
-EXPORT void firstfault_scan(struct scan *scan) {
-  bool entered = scan->device < FF_DEVICES && device_enter((int)scan->device);
-  const struct device_code *code = scan->device < FF_DEVICES ? code_of((int)scan->device) : NULL;
-  if (code) {
-    CUdeviceptr slot = code->page + scan->slot, alarm = code->page + offsetof(struct check_page, nan_alarm);
-    uint64_t blocks = scan->size / (32 * SCAN_THREADS) + 1;
-    launch(code->scan, blocks < SCAN_BLOCKS ? (unsigned)blocks : SCAN_BLOCKS, SCAN_THREADS, (CUstream)scan->stream,
-           (void *[]){&scan->start, &scan->size, &scan->exponents, &slot, &alarm, &scan->bits, &scan->serial, &scan->alarming});
-  } else {
-    check_failed();
-  }
+EXPORT void firstfault_scan(int device, CUstream stream, struct scans *scans) {
+  bool entered = (unsigned)device < FF_DEVICES && device_enter(device);
+  const struct device_code *code = (unsigned)device < FF_DEVICES ? code_of(device) : NULL;
+  uint64_t largest = 0;
+  for (uint32_t i = 0; i < scans->count; i++) largest = scans->each[i].size > largest ? scans->each[i].size : largest;
+  uint64_t blocks = largest / (scans->dimensions ? 1 : 16) / (LOADS * SCAN_THREADS) + 1;
+  if (code) launch(code->scan, blocks < SCAN_BLOCKS ? (unsigned)blocks : SCAN_BLOCKS, scans->count, SCAN_THREADS, stream,
+                   (void *[]){(void *)&code->page, scans});
+  else check_failed();
   device_leave(entered);
 }
+
+EXPORT bool firstfault_is_capturing(CUstream stream) { return stream && stream_capture_state(stream) == CAPTURING; }
 
 static void launch_margins(CUstream stream, struct launch_check *check, bool verifies) {
   int device;
@@ -98,7 +96,7 @@ static void launch_margins(CUstream stream, struct launch_check *check, bool ver
   if (!code) return check_failed();
   CUdeviceptr report = verifies ? code->page + offsetof(struct check_page, damage) : 0;
   CUdeviceptr alarm = code->page + offsetof(struct check_page, memory_alarm);
-  launch(code->margins, check->margin_count, MARGIN_THREADS, stream, (void *[]){&report, &alarm, &check->site, check->margins});
+  launch(code->margins, check->margin_count, 1, MARGIN_THREADS, stream, (void *[]){&report, &alarm, &check->site, check->margins});
 }
 
 void margins_paint(CUstream stream, struct launch_check *check) { launch_margins(stream, check, false); }

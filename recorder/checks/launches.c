@@ -9,7 +9,7 @@
 #include "work.h"
 
 #define MARGIN_BYTES 4096u
-#define STRAY_KERNELS 16 /* A thread's first operator is shown only after its kernels. */
+#define STRAY_KERNELS 16
 
 static _Thread_local int unwatched_kernels; /* -1 on a thread that is watched */
 

@@ -45,7 +45,7 @@ struct foreign_launch {
 
 enum lapse {
   OWN_FAILURE = 1,      /* of one of our launches or allocations */
-  UNWATCHED_THREAD = 2, /* It runs PyTorch's kernels, and has no dispatch mode. */
+  UNWATCHED_THREAD = 2, /* It runs PyTorch's kernels, and Python doesn't know it. */
 };
 
 struct check_page {

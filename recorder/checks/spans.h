@@ -2,18 +2,11 @@
 #pragma once
 
 #include "checks.h"
+#include "use.h"
 
 #define GPU_PAGE (2u << 20) /* the least that the driver maps */
 #define ACCESSES 6
 #define OTHER_STREAMS 4
-
-enum access_flag {
-  WRITES = 1,
-  PARTLY = 2,       /* Only some of the range is touched. */
-  POINTER_ONLY = 4, /* a hand-written kernel's, which is all that is known */
-  AWAITS_WRITE = 8, /* not an access: it is empty, or the kernel that comes next is known to store to it */
-  UNSEEN = 16,      /* not an access: something may write it, on a stream of its own */
-};
 
 struct access {
   uint64_t start, end, time;
@@ -29,6 +22,7 @@ struct block {
   uint64_t start, end;
   struct tensor tensor; /* the present one, or the last */
   uint64_t freed_at;    /* a stack */
+  uint64_t freed_time;  /* see order.h */
   uint64_t line;        /* that asked for it, hashed */
   uint32_t generation;  /* how many tensors it has held */
   bool is_live, awaits_write;

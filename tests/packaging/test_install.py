@@ -19,7 +19,7 @@ pytestmark = [
 ]
 
 ROOT = Path(__file__).parents[2]
-LIBRARIES = {"lib/libutil.so.01", "lib/libfirstfault_proxy.so", "lib/libfirstfault_scalars.so"}
+LIBRARIES = {"lib/libutil.so.01", *(f"lib/libfirstfault_{each}.so" for each in ("proxy", "scalars", "operators"))}
 UNOPTIMISED = "None"
 """A build type that takes a third of the time. All other tests run the optimised build."""
 LOG = "torch.OutOfMemoryError: CUDA out of memory. Tried to allocate 20.00 GiB.\n"

@@ -31,6 +31,8 @@ class Counter:
         """By each living optimizer's address, how many steps the host has made."""
         self.latest = 0
         """The address of the one that stepped last."""
+        self.shown = ctypes.c_int64(-1)
+        """Its count, or that of the first to be met, where C can read it."""
         self.updates = 0
         self.nodes = 0
         """How many autograd had made when the last step ended."""
@@ -69,7 +71,7 @@ class Counter:
             device = self._device
             if device is None or not self._edge(device, self._handle, self.page.address + at + END_EDGE_AT, True):
                 ENDED.pack_into(self.page.memory, at + ENDED_AT, time())
-                self.steps[self.latest] += 1
+                self.shown.value = self.steps[self.latest] = self.steps[self.latest] + 1
                 self.nodes = self._count_nodes()
                 if self.listener:
                     self.listener.stepped(self.updates)
@@ -87,6 +89,7 @@ class Counter:
             # A weight that was frozen for a while has made fewer.
             if counts := [int(each) for each in made if restored or getattr(each, "is_cpu", True)]:
                 self.steps[id(optimizer)] = max(*counts, 0)
+        self.shown.value = self.steps.get(self.latest, self.steps[id(optimizer)])
 
     def is_updating(self) -> bool:
         """Between `begin` and `end`, unless the step has raised."""

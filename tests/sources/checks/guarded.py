@@ -34,6 +34,7 @@ def free(address):
 
 def use(address, flags=0, stream=0, size=4096):
     uses = struct.pack("3Q", address, size, flags)
+    recorder.firstfault_innermost_frame()
     recorder.firstfault_operator_used(_NAME, 0, word(stream), word(page.longs[CLOCK]), uses, word(1))
 
 

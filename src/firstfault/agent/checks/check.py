@@ -4,34 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..guard import guarded
 from . import reporting
-from .operators import Operator
-from .tensors import View
-
-
-class Call(NamedTuple):
-    """An operator's arguments and tensors."""
-
-    arguments: tuple[Any, ...]
-    read: list[View]
-    written: list[View]
-    """In place."""
-    made: list[View]
-
-
-class Kernel(NamedTuple):
-    """A launch of Triton's, and its tensors."""
-
-    name: str
-    read: list[View]
-    filled: list[View]
-    changed: list[View]
-    """It may read and write these."""
-    stored: list[View]
-    """Those of the others that it surely writes."""
 
 
 class Check:
@@ -39,23 +15,8 @@ class Check:
 
     name = ""
 
-    def before(self, operator: Operator, call: Call) -> Any:
-        """Its result is given to `after`."""
-
-    def after(self, operator: Operator, call: Call, state: Any) -> None:
-        """The operator's work is queued."""
-
-    def before_kernel(self, kernel: Kernel) -> Any:
-        """Its result is given to `after_kernel`."""
-
-    def after_kernel(self, kernel: Kernel, state: Any) -> None:
-        """It is queued."""
-
-    def prints(self, tensor: Any) -> None:
-        """PyTorch turns dispatch modes off for that."""
-
     def found(self) -> dict[str, object] | None:
-        """A message for the watcher, if the job must stop. This is asked after every operator."""
+        """A message for the watcher, if the job must stop. This is asked when the page has an alarm."""
         return None
 
     def capture_begins(self, graph: Any, pool: object) -> None:

@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-import collections
-import sys
+import itertools
 from collections.abc import Iterable
 
 from ..steps import COUNTER
 from .flow import NAN, Flow, Value, Work
 from .nan_report import describe
+from .operators import ACCUMULATES, OPERATORS
 from .trail import Tracer, Trail
 
-End = tuple[int, str]
-"""A value that raises the alarm, and the kind of place as `firstfault.sources.checks.facts.Nan` names it."""
-
-_WAITING = 8192
-_LAST_TESTS = 8
+_SOON = 32
+"""Operators. A job that runs more after a test did not end over it."""
 
 
 class Ends:
@@ -23,46 +20,32 @@ class Ends:
 
     def __init__(self, flow: Flow) -> None:
         self._flow = flow
-        self.waiting: collections.deque[End] = collections.deque(maxlen=_WAITING)
-        self.tests: collections.deque[Work] = collections.deque(maxlen=_LAST_TESTS)
-        """Operators by which the job, or PyTorch, can have noticed a NaN."""
-        self.scales_loss = False
-        self._gradients: collections.deque[Work] = collections.deque(maxlen=_WAITING)
-        self._backward = 0
+        self._old_value = self._old_work = 0
+        """What came before these has been reported on. A test suite goes on after a finding."""
 
-    def note_gradient(self, work: Work, backward: int) -> None:
-        """Only those of the last backward pass are kept."""
-        if backward != self._backward:
-            self._gradients.clear()
-        self._backward = backward
-        self._gradients.append(work)
-
-    def have_news(self) -> bool:
-        """Whether the GPU has found a NaN at one that is still waiting."""
-        return any(self._flow.scanned_kinds(serial) & NAN for serial, _ in list(self.waiting))
-
-    def at_alarm(self, in_graphs: list[End]) -> dict[str, object] | None:
+    def at_alarm(self, alarming: list[int]) -> dict[str, object] | None:
         """No wait is needed: what led to an alarm was scanned before it."""
-        eager = [each for each in list(self.waiting) if self._flow.scanned_kinds(each[0])]
-        for each in eager:
-            self.waiting.remove(each)
-        values = ((self._flow.get(serial), end) for serial, end in (*eager, *in_graphs))
-        if message := self._first_bug((value, end) for value, end in values if value):
-            self.waiting.clear()
-            self.tests.clear()
+        values = (self._flow.get(each) for each in alarming if each > self._old_value)
+        if message := self._first_bug((value, value.matters_as) for value in values if value and value.matters_as):
+            self._old_value, self._old_work = self._flow.latest()
         return message
 
-    def in_gradients(self) -> dict[str, object] | None:
-        """Those that no optimizer took are the job's result."""
-        return None if COUNTER.updates else self._among_reads(self._gradients, "gradient")
-
     def in_tests(self) -> dict[str, object] | None:
-        """Whether that NaN ended the job is for the watcher to say."""
-        return self._among_reads(self.tests, "test")
+        """Those by which the job, or PyTorch, can have noticed a NaN. The watcher says whether it ended the job."""
+        operators = (each for each in self._flow.works_since(self._old_work) if each.kind == "operator")
+        return self._among_reads([each for each in itertools.islice(operators, _SOON) if each.is_test], "test")
 
-    def _among_reads(self, works: collections.deque[Work], end: str) -> dict[str, object] | None:
-        reads = [read for work in list(works) for read in work.reads]
-        works.clear()
+    def in_gradients(self) -> dict[str, object] | None:
+        """Those of the last backward pass are the job's result, if no optimizer took any. This is the last question."""
+        since, (_, self._old_work) = self._old_work, self._flow.latest()
+        if COUNTER.updates or not _has_met(ACCUMULATES):
+            return None
+        placed = ((each, each.place.node) for each in self._flow.works_since(since) if each.place)
+        backward = itertools.takewhile(lambda pair: pair[1], itertools.dropwhile(lambda pair: not pair[1], placed))
+        return self._among_reads([work for work, node in backward if node == ACCUMULATES], "gradient")
+
+    def _among_reads(self, newest_first: list[Work], end: str) -> dict[str, object] | None:
+        reads = [read for work in reversed(newest_first) for read in work.reads]
         return self._first_bug((value, end) for read in reads for value in self._flow.sources(read))
 
     def _first_bug(self, reached: Iterable[tuple[Value, str]]) -> dict[str, object] | None:
@@ -86,8 +69,12 @@ class Ends:
 
     def _may_be_skipped(self, trail: Trail) -> bool:
         """Overflow in a backward pass is how any loss scaler finds its scale. It counts only if the step is made."""
-        is_scaled = self.scales_loss or any(each.dtype is sys.modules["torch"].float16 for each in trail.path)
+        is_scaled = _has_met("aten::_amp_") or any(each.dtype == "float16" for each in trail.path)
         return is_scaled and any(each.work.place and each.work.place.node for each in trail.path)
+
+
+def _has_met(prefix: str) -> bool:
+    return any(each.name.startswith(prefix) for each in list(OPERATORS.values()))
 
 
 def _is_only_moved_garbage(trail: Trail, tracer: Tracer) -> bool:

@@ -29,7 +29,7 @@ def describe(trail: Trail, end: str, tracer: Tracer) -> dict[str, object]:
 
 
 def _tensor(value: Value, tracer: Tracer) -> dict[str, object]:
-    return {"dtype": str(value.dtype).removeprefix("torch."), "shape": list(value.shape), "kinds": tracer.kinds(value)}
+    return {"dtype": value.dtype, "shape": list(value.shape), "kinds": tracer.kinds(value)}
 
 
 def _value(value: Value, tracer: Tracer) -> dict[str, object]:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import ctypes
 import mmap
 import struct
-from collections.abc import Iterator
 
-NAN_ALARM, MEMORY_ALARM, FOREIGN_COUNT, LAPSES = range(4)
+NAN_ALARM, MEMORY_ALARM, LAPSES = 0, 1, 3
 CLOCK = 2
 SLOTS_AT, SLOT_SIZE = 1 << 16, 16
 
 _VIOLATION, _VIOLATION_AT = struct.Struct("18Q"), 24
 _DAMAGE, _DAMAGE_AT, _MARGINS = struct.Struct("10Q4I"), _VIOLATION_AT + _VIOLATION.size, 32
-_FOREIGN, _FOREIGN_AT, _FOREIGN_LAUNCHES = struct.Struct("21Q"), _DAMAGE_AT + _MARGINS * _DAMAGE.size, 256
+_DAMAGE_END = _DAMAGE_AT + _MARGINS * _DAMAGE.size
 _KINDS = ("", "freed", "race", "race-after-reuse")
 
 
@@ -26,19 +25,13 @@ class Page:
         self.words, self.longs = memoryview(self.memory).cast("I"), memoryview(self.memory).cast("Q")
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self.memory))  # The recorder uses it past the interpreter's end.
 
-    def foreign_launches(self, first: int, end: int) -> Iterator[tuple[tuple[int, ...], tuple[int, ...]]]:
-        """The site and the pointers of each, as far back as they are kept."""
-        for number in range(max(first, end - _FOREIGN_LAUNCHES), end):
-            fields = _FOREIGN.unpack_from(self.memory, _FOREIGN_AT + number % _FOREIGN_LAUNCHES * _FOREIGN.size)
-            yield fields[:5], tuple(filter(None, fields[5:]))
-
     def take_violation(self) -> dict[str, object] | None:
         """The earliest, as `firstfault.sources.checks.messages.Violation` has it. The page is left without any."""
         self.words[MEMORY_ALARM] = 0
         damages = (_DAMAGE.unpack_from(self.memory, _DAMAGE_AT + at * _DAMAGE.size) for at in range(_MARGINS))
         damage = min((each for each in damages if each[12]), key=lambda each: each[3], default=None)
         fields = _VIOLATION.unpack_from(self.memory, _VIOLATION_AT)
-        self.memory[_VIOLATION_AT:_FOREIGN_AT] = bytes(_FOREIGN_AT - _VIOLATION_AT)
+        self.memory[_VIOLATION_AT:_DAMAGE_END] = bytes(_DAMAGE_END - _VIOLATION_AT)
         if damage:
             offset = damage[5] - damage[7]
             first, last = offset + damage[10], offset + damage[11]

@@ -1,22 +1,26 @@
-"""Where the job is when it calls an operator: its stack, its module, its step and its autograd node."""
+"""Where the job was when it called an operator: its stack, its module, its step and its autograd node."""
 
 from __future__ import annotations
 
-import ctypes
+import itertools
 import os
-import sys
+from collections.abc import Callable
 from importlib import import_module
-from types import CodeType
-from typing import Any, NamedTuple
+from types import CodeType, FrameType
+from typing import NamedTuple
 
-from ..steps import COUNTER
-
-_torch = import_module("torch")
-_MODULE_CALL = _torch.nn.Module._call_impl.__code__
+_MODULE_CALL = import_module("torch").nn.Module._call_impl.__code__
 _AGENT = os.path.dirname(os.path.dirname(__file__))
 _DEPTH = 128
-_STACKS = 1 << 15
-_NODES = 1 << 16
+_GENERATION = 1 << 15
+_MAKES_GRADIENTS, _IS_COMPILING = 1 << 30, 1 << 29  # as in recorder/operators/agent.h
+_FLAGS = {
+    ("_make_grads", "__init__.py"): _MAKES_GRADIENTS,
+    # The compiler folds constants and times kernels on real tensors, but those are not the job's.
+    ("_compile", "convert_frame.py"): _IS_COMPILING,
+    ("compile_fx_inner", "compile_fx.py"): _IS_COMPILING,
+}
+_FLAGGED = {name for name, _ in _FLAGS}
 
 Stack = tuple[tuple[CodeType, int], ...]
 
@@ -25,55 +29,50 @@ class Place(NamedTuple):
     stack: Stack
     module: int
     """The address of the innermost one that is running, or 0."""
-    step: int | None
-    node: str | None
+    step: int | None = None
+    node: str | None = None
     """In a backward pass."""
-    forward: Place | None
+    forward: Place | None = None
 
 
-class Places:
-    """A stack that was seen before is shared. The recorder tells that far more quickly than Python can."""
+class Stacks:
+    """There is one, `STACKS`. It has two generations of them, and works out their lines only for a report."""
 
-    def __init__(self, recorder: ctypes.CDLL | None) -> None:
-        self._stacks: dict[int, Stack] = {}
-        self._forwards: list[tuple[int, Place] | None] = [None] * _NODES
-        word = ctypes.PYFUNCTYPE(ctypes.c_uint64)
-        self._identity: Any = word(("firstfault_stack_identity", recorder)) if recorder else int
-        self._module: Any = word(("firstfault_running_module", recorder)) if recorder else int
+    def __init__(self) -> None:
+        self._numbers: dict[tuple[int, ...], int] = {}
+        self._young: dict[int, Place] = {}
+        self._old: dict[int, Place] = {}
+        self._count = itertools.count()
 
-    def here(self) -> Place:
-        """Lines are worked out only for a report."""
-        identity = self._identity()
-        stack, module = self._stacks.get(identity), self._module()
-        if not stack:
-            stack, module = _walk()
-            if len(self._stacks) >= _STACKS:
-                self._stacks.clear()
-            if identity:
-                self._stacks[identity] = stack
-        step = COUNTER.steps.get(COUNTER.latest, 0 if COUNTER.steps else None)
-        if node := _torch._C._current_autograd_node():
-            made = self._forwards[(number := node._sequence_nr()) % _NODES]
-            return Place(stack, module, step, node.name(), made[1] if made and made[0] == number else None)
-        place = Place(stack, module, step, None, None)
-        # A node is numbered just before its operator comes here, so the first call after a new number is its own.
-        number = _torch._C._autograd._get_sequence_nr() - 1
-        made = self._forwards[number % _NODES]
-        if not made or made[0] != number:
-            self._forwards[number % _NODES] = number, place
-        return place
+    def number(self, frame: FrameType | None, forget: Callable[[], object]) -> int:
+        """`forget` is called when a generation ends, so that a stack still in use is numbered again."""
+        frames: list[tuple[CodeType, int]] = []
+        module = flags = 0
+        while frame:
+            frames.append((code := frame.f_code, frame.f_lasti))
+            if code is _MODULE_CALL and not module:
+                module = id(frame.f_locals["self"])
+            if code.co_name in _FLAGGED:
+                flags |= _FLAGS.get((code.co_name, os.path.basename(code.co_filename)), 0)
+            frame = frame.f_back
+        if flags & _IS_COMPILING:
+            return _IS_COMPILING
+        key = (module, *[id(code) << 24 | offset for code, offset in frames[:_DEPTH]])
+        if key not in self._numbers and len(self._young) >= _GENERATION:
+            self._numbers, self._young, self._old = {}, {}, self._young
+            forget()
+        if not (number := self._numbers.get(key)):
+            number = next(self._count) % (_IS_COMPILING - 1) + 1 | flags
+            self._young[number], self._numbers[key] = Place(tuple(frames[:_DEPTH]), module), number
+        return number
+
+    def place(self, number: int, module: int) -> Place | None:
+        """Where the recorder knows the module, it comes here only once for all that share a stack."""
+        found = self._young.get(number) or self._old.get(number)
+        return found and Place(found.stack, module or found.module)
 
 
-def _walk() -> tuple[Stack, int]:
-    frames: list[tuple[CodeType, int]] = []
-    frame: Any = sys._getframe()
-    module = 0
-    while frame and len(frames) < _DEPTH:
-        frames.append((frame.f_code, frame.f_lasti))
-        if frame.f_code is _MODULE_CALL and not module:
-            module = id(frame.f_locals["self"])
-        frame = frame.f_back
-    return tuple(frames), module
+STACKS = Stacks()
 
 
 def frames_of(stack: Stack) -> list[dict[str, object]]:

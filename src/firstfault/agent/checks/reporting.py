@@ -14,7 +14,6 @@ _EXIT_STATUS = 1
 _MOST_LIMITS = 20
 _PATIENCE = 20.0
 
-_covered: set[str] = set()
 _limits: set[tuple[str, str]] = set()
 
 
@@ -22,23 +21,11 @@ class CheckFailed(RuntimeError):
     """Ends a test, a notebook's cell or a Ray task, where ending the process would take the others with it."""
 
 
-def covered(check: str) -> None:
-    """The check has seen work of the job's."""
-    if check not in _covered:
-        _covered.add(check)
-        send(check, {"covered": True})
-
-
 def not_covered(check: str, reason: str) -> None:
     """`reason` is a sentence on what escapes the check."""
     if (check, reason) not in _limits and len(_limits) < _MOST_LIMITS:
         _limits.add((check, reason))
         send(check, {"limit": reason})
-
-
-def forget() -> None:
-    """A forked child speaks for itself."""
-    _covered.clear()
 
 
 def stop(check: str, message: dict[str, object], *, can_raise: bool) -> None:

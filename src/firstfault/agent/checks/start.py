@@ -24,11 +24,11 @@ if TYPE_CHECKING:
 
     from .check import Check
 
-_SLOTS = 3 << 16
+_SLOTS = 2 << 17
 _PATIENCE = 10.0
 _LAPSES = {  # enum lapse
     1: "The GPU had no room, or no way, to check some tensors.",
-    2: "A thread that C++ had started, or that was older than PyTorch's import, ran operators out of its sight.",
+    2: "A thread that C++ had started ran operators out of its sight.",
 }
 _OTHERS: tuple[tuple[str, str, Callable[[Any], object]], ...] = (
     ("JAX", "jax._src.xla_bridge", lambda bridge: bridge._backends),
@@ -71,15 +71,29 @@ def _install(names: list[str], torch: Any) -> None:
             _checks.append(_MAKERS[name](torch, recorder, page))
         except Exception as error:  # noqa: BLE001 - The watcher is told.
             reporting.not_covered(name, str(error))
-    if _checks:
-        from .dispatch import watch_graphs, watch_operators, watch_printing
-        from .triton_launches import watch_kernels
+    try:
+        if _checks:
+            _observe(torch, recorder, page)
+    except Exception as error:  # noqa: BLE001
+        for check in _checks:
+            reporting.not_covered(check.name, str(error))
 
-        for watch in (watch_operators, watch_graphs, watch_kernels, watch_printing):
-            watch(_checks)
-        os.register_at_fork(after_in_child=functools.partial(_after_fork, torch, page))
-        atexit.register(_finish, page)
-        threading._register_atexit(_finish, page)  # type: ignore[attr-defined]  # A forked worker runs only these.
+
+def _observe(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> None:
+    from . import library
+    from .graphs import watch_graphs
+    from .observer import Observer, watch_printing
+    from .triton_launches import watch_kernels
+
+    library.observe(torch, recorder, page, Observer(_checks), [check.name for check in _checks])
+    stop_observing = library.load().firstfault_stop_observing
+    atexit.register(stop_observing)  # A daemon thread that asks for the GIL after that is ended on the spot.
+    watch_graphs(_checks)
+    watch_kernels(_checks)
+    watch_printing()
+    os.register_at_fork(after_in_child=functools.partial(_after_fork, torch, page, stop_observing))
+    atexit.register(_finish, page)
+    threading._register_atexit(_finish, page)  # type: ignore[attr-defined]  # A forked worker runs only these.
 
 
 def _memory(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> Check:
@@ -87,7 +101,6 @@ def _memory(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> Check:
 
     if not recorder:
         raise Unsupported("There is no NVIDIA driver behind the recorder.")
-    _require_modes(torch)
     guard_tensors(torch, recorder)
     from .memory import MemoryCheck
 
@@ -95,35 +108,26 @@ def _memory(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> Check:
 
 
 def _nan(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> Check:
-    _require_modes(torch)
     from . import compiled_lines
     from .nan import NanCheck
 
     after("torch._dynamo.output_graph", compiled_lines.install)
-    return NanCheck(recorder, page)
+    return NanCheck(page)
 
 
 _MAKERS = {"memory": _memory, "nan": _nan}
 
 
-def _require_modes(torch: Any) -> None:
-    """Under an older dispatch mode, `torch.compile` would quietly compile nothing."""
-    from torch.utils._python_dispatch import TorchDispatchMode
-
-    if not hasattr(TorchDispatchMode, "ignore_compile_internals"):
-        raise LookupError(f"PyTorch {torch.__version__} is too old for it.")
-
-
-def _after_fork(torch: Any, page: Page) -> None:
+def _after_fork(torch: Any, page: Page, stop_observing: Callable[[], object]) -> None:
     """The child of a process that uses CUDA can't: it loads data, and is left alone. Any other gets its own page."""
     if torch.cuda._is_in_bad_fork():
         _checks.clear()
+        stop_observing()
         return
     fixed, content, word = 0x10, page.memory[:], ctypes.c_size_t
     flags = mmap.MAP_SHARED | mmap.MAP_ANONYMOUS | fixed
     ctypes.CDLL(None).mmap(word(page.address), word(len(content)), mmap.PROT_READ | mmap.PROT_WRITE, flags, -1, word(0))
     page.memory[:] = content
-    reporting.forget()
 
 
 def _finish(page: Page) -> None:

@@ -47,10 +47,8 @@ class Tracer:
 
     def inputs(self, value: Value) -> list[Value]:
         """The oldest first."""
-        link = self._flow.links.get(value.serial)
-        found = {
-            each.serial: each for read in ((link,) if link else value.work.reads) for each in self._flow.sources(read)
-        }
+        reads = ((value.link, value.start, value.end),) if value.link else value.work.reads
+        found = {each.serial: each for read in reads for each in self._flow.sources(read)}
         return [found[serial] for serial in sorted(found)]
 
     def knows_inputs(self, value: Value) -> bool:

@@ -8,10 +8,12 @@ from typing import Any
 
 from ..imports import after
 from ..uncompiled import never_compile
-from .check import Check, Kernel, lapse, stop_if_found
-from .dispatch import is_watching
-from .tensors import views_in
+from .check import Check, lapse
+from .observer import READ, STORED, WRITTEN, show
+from .operators import Operator, Trait, new_operator
 from .triton_stores import stored_through
+
+_Values = list[tuple[object, int]]
 
 
 def watch_kernels(checks: Sequence[Check]) -> None:
@@ -22,50 +24,44 @@ def watch_kernels(checks: Sequence[Check]) -> None:
     )
 
 
-def _hand_written(kernel: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> Kernel:
+def _hand_written(kernel: Any, arguments: tuple[Any, ...], named: dict[str, Any]) -> _Values:
     given = {} if named.get("warmup") else dict(zip(kernel.arg_names, arguments, strict=False)) | named
-    stored = views_in([given.get(name) for name in stored_through(kernel.src)])
-    return Kernel(kernel.fn.__name__, [], [], views_in(given.values()), stored)
+    stored = stored_through(kernel.src)
+    return [(value, READ | WRITTEN | STORED * (name in stored)) for name, value in given.items()]
 
 
-def _generated(kernel: Any, arguments: tuple[Any, ...], _: dict[str, Any]) -> Kernel:
-    """Inductor names each parameter by its role. The user's own kernels, which it also runs, don't."""
-    roles = Kernel(kernel.fn.__name__, [], [], [], [])
+def _generated(kernel: Any, arguments: tuple[Any, ...], _: dict[str, Any]) -> _Values:
     mutated = getattr(kernel, "mutated_arg_names", ())
-    for name, value in zip(kernel.triton_meta["signature"], arguments, strict=False):
-        tensors = views_in((value,))
-        if name.startswith(("in_ptr", "arg_")):
-            roles.read.extend(tensors)
-        elif name.startswith("out_ptr") and name not in mutated:
-            roles.filled.extend(tensors)
-        elif not name.startswith(("ws_ptr", "sem_ptr")):
-            roles.changed.extend(tensors)
-        if name.startswith(("out_ptr", "in_out_ptr")):
-            roles.stored.extend(tensors)
-    return roles
+    named = zip(kernel.triton_meta["signature"], arguments, strict=False)
+    return [(value, _roles(name, name in mutated)) for name, value in named]
 
 
-def _watch(checks: Sequence[Check], kind: Any, describe: Callable[..., Kernel]) -> None:
+@functools.cache
+def _roles(name: str, is_mutated: bool) -> int:
+    """Inductor names each parameter by its role. The user's own kernels, which it also runs, don't."""
+    if name.startswith(("in_ptr", "arg_")):
+        return READ
+    if name.startswith(("out_ptr", "in_out_ptr")):
+        return WRITTEN | STORED | READ * (is_mutated or name.startswith("in_"))
+    return 0 if name.startswith(("ws_ptr", "sem_ptr")) else READ | WRITTEN
+
+
+@functools.cache
+def _operator(name: str) -> Operator:
+    return new_operator(name, Trait.KERNEL)
+
+
+def _watch(checks: Sequence[Check], kind: Any, describe: Callable[..., _Values]) -> None:
     launch = kind.run
 
     @functools.wraps(launch)
-    def run(function: Any, *arguments: Any, **named: Any) -> Any:
-        states = []
+    def run(kernel: Any, *arguments: Any, **named: Any) -> Any:
         try:
-            if is_watching():
-                kernel = describe(function, arguments, named)
-                states = [check.before_kernel(kernel) for check in checks]
+            operator, values = _operator(kernel.fn.__name__), describe(kernel, arguments, named)
         except Exception:  # noqa: BLE001 - `lapse` shows it.
             lapse(checks, "a Triton kernel")
-        result = launch(function, *arguments, **named)
-        if states:
-            try:
-                for check, state in zip(checks, states, strict=True):
-                    check.after_kernel(kernel, state)
-            except Exception:  # noqa: BLE001
-                lapse(checks, "a Triton kernel")
-            stop_if_found(checks)
-        return result
+            return launch(kernel, *arguments, **named)
+        return show(operator, values, functools.partial(launch, kernel, *arguments, **named))
 
     never_compile(run, nor_callees=True)
     kind.run = run
