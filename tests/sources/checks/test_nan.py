@@ -18,14 +18,17 @@ PROGRAMS = [each for each in sorted(FOLDER.glob("nan/*.py")) if 'else "cpu"' in 
 PROGRAMS.append(EACH.with_name("statistics_of_a_bad_batch.py"))
 
 
+def findings_by_process(bench):
+    folders = [str(each.parent) for each in bench.recording.rglob("checks.ffpart")]
+    (job,) = part_file.load(folders, KIND, VERSION, Checked, [])
+    return job, {each.pid: dataclasses.asdict(finding_of(each, job)) for each in job.caught}
+
+
 def test_each_nan_is_traced_to_its_line_and_harmless_ones_pass(bench, torch_python):
     harmless = FOLDER / "healthy/harmless_nans.py"
     result = bench.run([torch_python, EACH, *PROGRAMS, harmless], FIRSTFAULT_CHECK="nan")
     ended = json.loads(result.stdout.splitlines()[-1])
-    (job,) = part_file.load(
-        [str(each.parent) for each in bench.recording.rglob("checks.ffpart")], KIND, VERSION, Checked, []
-    )
-    found = {each.pid: dataclasses.asdict(finding_of(each, job)) for each in job.caught}
+    job, found = findings_by_process(bench)
     by_name = {each.stem: found.get(ended[str(each)][0]) for each in PROGRAMS}
 
     assert (ended[str(harmless)][1], job.limits) == (0, ()), result.stderr
@@ -35,6 +38,22 @@ def test_each_nan_is_traced_to_its_line_and_harmless_ones_pass(bench, torch_pyth
     assert by_name["exp_in_a_module"]["launches"][0]["module"] == "Contrast"
     assert by_name["distance_to_itself"]["launches"][0]["autograd_node"] == "SqrtBackward0"
     assert (result.report["outcome"], result.finding["cause"]) == ("failed", "nan-or-infinity")
+
+
+def test_an_operator_is_seen_however_it_comes(bench, torch_python):
+    program = EACH.with_name("situations.py")
+    result = bench.run([torch_python, program], FIRSTFAULT_CHECK="nan")
+    job, found = findings_by_process(bench)
+    wanted, name = {}, None
+    for number, line in enumerate(program.read_text().splitlines(), 1):
+        name = line[4:].partition("(")[0] if line.startswith("def ") else name
+        if name and "# FAULT" in line:
+            wanted[name] = number, line.split()[-1]
+    ended = json.loads(result.stdout)
+    launches = {name: found[pid]["launches"][0] for name, (pid, _) in ended.items() if pid in found}
+
+    assert {name: (each["site"]["line"], each["operator"]) for name, each in launches.items()} == wanted, result.stderr
+    assert ([status for name, (_, status) in ended.items() if name not in wanted], job.limits) == ([0, 0, 7], ())
 
 
 def test_under_pytest_a_finding_fails_its_own_test_and_no_other(bench, torch_python):
