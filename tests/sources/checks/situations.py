@@ -1,4 +1,4 @@
-"""Ways in which an operator can reach PyTorch's dispatcher. Each runs in a child of its own, beside the stand-in driver.
+"""Ways for an operator to reach the dispatcher. Each runs in a child of its own, beside the stand-in driver.
 
 One with a `# FAULT` must be stopped for that line, and any other must end as it does bare. Prints how each ended.
 """

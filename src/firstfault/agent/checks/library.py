@@ -69,7 +69,7 @@ def observe(torch: Any, recorder: ctypes.CDLL | None, page: Page, agent: object,
 
 def _address(library: ctypes.CDLL | None, names: str) -> int:
     found = (getattr(library, name) for name in names.split() if hasattr(library, name))
-    return ctypes.cast(next(found, None), ctypes.c_void_p).value or 0
+    return ctypes.cast(next(found, 0), ctypes.c_void_p).value or 0
 
 
 def _tensor_layout(torch: Any, sample: Any) -> tuple[int, ...]:

@@ -121,7 +121,7 @@ def describe(name: str, overload: str) -> Operator:
 
 
 def _own_traits(short: str, schema: Any) -> int:
-    traits = sum(trait for trait, names in _NAMED.items() if short in names.split())
+    traits: int = sum(trait for trait, names in _NAMED.items() if short in names.split())
     traits |= Trait.IDLE * short.startswith("sym_")
     traits |= Trait.OVERWRITES * any(each.is_out for each in schema.arguments)
     traits |= Trait.IGNORES_INPUTS * (short.endswith("_like") or short.startswith("new_"))
