@@ -52,10 +52,10 @@ def test_innocent_launches_give_the_jobs_own_bits(tmp_path):
             for index, each in enumerate(manifest["launches"])
             if erased <= set(each["pieces"]) and any(low <= start < high for low, high in each["tensors"])
         }
-        runs = [each.run for each in run_launches(folder, list(wanted), Settings(None, 30, False))]
+        runs = list(run_launches(folder, list(wanted), Settings(None, 30, False)))
         print(name, [manifest["launches"][index]["launch"]["kernel"] for index in wanted], runs)
         assert not any(run.error or run.refused for run in runs)
-        if not any(run.digest == wanted[run.began].hexdigest() for run in runs):
+        if not any(run.digest == wanted[run.launch].hexdigest() for run in runs):
             differing.append(name)
         shutil.rmtree(folder)
     assert not differing

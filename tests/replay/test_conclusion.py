@@ -5,7 +5,7 @@ from dataclasses import replace
 from firstfault.core.assertion import DeviceAssertion
 from firstfault.core.report import Evidence, Finding, Launch
 from firstfault.replay.conclusion import conclude
-from firstfault.replay.running import Ran, Run
+from firstfault.replay.running import Run
 from firstfault.replay.sanitizer import first_access
 from firstfault.sources.replay.manifest import Manifest, SavedLaunch
 
@@ -27,7 +27,7 @@ def manifest(*launches, error=700):
 
 
 def ran(error, gpu=0, **more):
-    return Ran(Run(gpu=gpu, uuid=f"GPU-{gpu}", error=error, name=str(error)), **more)
+    return Run(gpu=gpu, uuid=f"GPU-{gpu}", error=error, name=str(error), **more)
 
 
 def test_a_card_that_runs_clean_is_not_proof_against_the_other():

@@ -130,9 +130,7 @@ def test_a_memset_just_before_a_launch_is_done_again(bench, monkeypatch):
     next(folder.glob("*.bin")).write_bytes(bytes(16))
     edit(folder, lambda all: all["pieces"][0].update(sha256=hashlib.sha256(bytes(16)).hexdigest()))
     monkeypatch.setenv("LD_LIBRARY_PATH", bench.environment()["LD_LIBRARY_PATH"])
-    assert [each.run.error for each in running.run_launches(folder, [0, 1], running.Settings(None, 30, False))] == [
-        710
-    ] * 2
+    assert [each.error for each in running.run_launches(folder, [0, 1], running.Settings(None, 30, False))] == [710] * 2
 
 
 def test_the_limit_leaves_memory_out_and_a_clean_replay_clears_nothing(bench):

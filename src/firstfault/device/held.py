@@ -1,11 +1,11 @@
 """The memory of a job that is held at its fault, or hangs."""
 
-from __future__ import annotations
-
+import logging
 import os
 import threading
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 
 from firstfault.device.memory import CHUNK, DeviceMemory, Unreadable, split
 from firstfault.device.reader_process import ReaderProcess
@@ -20,8 +20,10 @@ _STUCK_SECONDS = 25.0
 """For any one request. Other jobs' faults have stalled a driver for 17 s. The recorder waits 30 for a sign of life."""
 _RENEWAL_SECONDS = 1.0
 
+_logger = logging.getLogger(__name__)
 
-class HeldMemory(DeviceMemory):
+
+class HeldMemory(DeviceMemory, AbstractContextManager["HeldMemory"]):
     """Starts a reader process at the first read, so the driver is never loaded here. Any thread may read.
 
     Reading prolongs the hold, for `seconds` in all. `held` is None for a job that only hangs, whose mapped memory is
@@ -46,9 +48,6 @@ class HeldMemory(DeviceMemory):
         """By base: why the allocation could not be opened, or None."""
         self._lock = threading.Lock()
 
-    def __enter__(self) -> HeldMemory:
-        return self
-
     def __exit__(self, *_: object) -> None:
         self.close()
 
@@ -68,7 +67,10 @@ class HeldMemory(DeviceMemory):
                     self._read_host(allocation.base + offset, part)
                     continue
                 for start in range(0, len(part), CHUNK):
-                    self._reader.copy(allocation.base, offset + start, part[start : start + CHUNK], self._patience())
+                    size = min(len(part) - start, CHUNK)
+                    window = self._reader.ask(("copy", allocation.base, offset + start, size), self._patience())
+                    with memoryview(window) as copied:
+                        part[start : start + size] = copied[:size]
 
     def _patience(self) -> float:
         """How long the next request may take. The job is told to wait for it."""
@@ -100,12 +102,17 @@ class HeldMemory(DeviceMemory):
                 os.close(descriptor)
 
     def _try_to_open(self, allocation: Allocation, descriptor: int | None) -> str | None:
-        if allocation.kind == Memory.MAPPED and descriptor is None:
-            return "the driver would not export the job's mapped memory"
+        base, gpu, began = allocation.base, self._gpus.get(allocation.device, ""), time.monotonic()
         try:
-            self._reader.open(allocation, self._gpus.get(allocation.device, ""), descriptor, self._patience())
+            if descriptor is not None:
+                self._reader.ask(("map", base, gpu, allocation.offset, allocation.size), self._patience(), descriptor)
+            elif allocation.kind != Memory.MAPPED and allocation.ipc_handle:
+                self._reader.ask(("open", base, gpu, allocation.ipc_handle.hex()), self._patience())
+            else:
+                return "the driver would not export the job's mapped memory"
         except Unreadable as problem:
             return str(problem)
+        _logger.debug("opened the allocation at %#x in %.3f s", base, time.monotonic() - began)
         return None
 
     def _read_host(self, address: int, buffer: memoryview) -> None:

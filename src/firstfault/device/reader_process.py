@@ -2,24 +2,19 @@
 
 import contextlib
 import json
-import logging
 import mmap
 import os
 import socket
 import subprocess
 import sys
-import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from firstfault.device import reader
 from firstfault.device.memory import CHUNK, Unreadable
-from firstfault.recording.facts import Allocation
 
 _START = "import sys; sys.path.append(sys.argv.pop(1)); import firstfault.device.reader as r; r.main()"
 _EXIT_SECONDS = 2.0
-
-_logger = logging.getLogger(__name__)
 
 
 class ReaderProcess:
@@ -33,25 +28,13 @@ class ReaderProcess:
         self._cleanup = contextlib.ExitStack()
         self._failure: str | None = None
 
-    def open(self, allocation: Allocation, gpu: str, descriptor: int | None, seconds: float) -> None:
-        """Open an allocation by its IPC handle or, if it is mapped, by its descriptor."""
-        handle = (allocation.ipc_handle or b"").hex()
-        request = (reader.OPEN, allocation.base, gpu, handle, allocation.offset, allocation.size)
-        began = time.monotonic()
-        self._ask(request, [] if descriptor is None else [descriptor], seconds)
-        _logger.debug("opened the allocation at %#x in %.3f s", allocation.base, time.monotonic() - began)
-
-    def copy(self, base: int, offset: int, buffer: memoryview, seconds: float) -> None:
-        """Fill a buffer of up to `CHUNK` bytes from an opened allocation."""
-        with memoryview(self._ask((reader.COPY, base, offset, len(buffer)), [], seconds)) as window:
-            buffer[:] = window[: len(buffer)]
-
     def close(self, reason: str = "the job is no longer held") -> None:
         """End the process, and with it its claim on the job's memory."""
         self._failure = self._failure or reason
         self._cleanup.close()
 
-    def _ask(self, request: Sequence[int | str], descriptors: list[int], seconds: float) -> mmap.mmap:
+    def ask(self, request: Sequence[int | str], seconds: float, *descriptors: int) -> mmap.mmap:
+        """Returns the window, which holds up to `CHUNK` bytes. Raises `Unreadable`."""
         if not self._failure:
             try:
                 channel, window = self._running = self._running or self._start()

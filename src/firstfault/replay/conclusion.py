@@ -1,17 +1,15 @@
 """From what each launch did to a report. It says only what the results support."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from firstfault import catalogue
 from firstfault.catalogue.cuda_errors import driver_error
 from firstfault.core.claim import Basis, gap
-from firstfault.core.replays import Access, Replayed
+from firstfault.core.replays import Replayed
 from firstfault.core.report import Confidence, Evidence, Finding, Launch, Report
 from firstfault.core.wording import counted, listed
-from firstfault.replay.running import Ran
+from firstfault.replay.running import Run
 from firstfault.sources.launches.narrowing import ASSERT
 from firstfault.sources.replay.manifest import Manifest, SavedLaunch
 
@@ -23,10 +21,10 @@ _WILD_IN_ANOTHER_PROCESS = (717, 700)
 _SOURCE = "replay"
 
 
-def conclude(manifest: Manifest, passes: Sequence[Mapping[int, Ran]], original: Finding | None) -> Report:
+def conclude(manifest: Manifest, passes: Sequence[Mapping[int, Run]], original: Finding | None) -> Report:
     """`passes` has one item for each GPU, by launch. `original` is the job's own finding, where its run is at hand."""
     trials = [
-        (saved, runs.get(index), _judge(manifest, saved, runs.get(index), original))
+        (saved, runs.get(index, Run()), _judge(manifest, saved, runs.get(index), original))
         for runs in passes
         for index, saved in enumerate(manifest.launches)
     ]
@@ -34,60 +32,59 @@ def conclude(manifest: Manifest, passes: Sequence[Mapping[int, Ran]], original: 
     same = [trial for trial in trials if trial[2].result == "same-fault" and trial[0].role == "candidate"]
     # What an earlier launch read may be long gone, so its fault alone shows nothing.
     faulted = same or [trial for trial in trials if trial[2].result == "other-fault" and trial[0].role == "candidate"]
-    overruns = [replayed for each, _, replayed in trials if each.role == "origin" and replayed.access][:1]
+    overruns = [_evidence(each.launch.kernel, run) for each, run, _ in trials if each.role == "origin" and run.access]
     if not faulted:
         summary = _INCOMPLETE if manifest.launches[0].left_out else _NO_FAULT
         warning = gap(Basis.RECORDING, summary, _SOURCE).finding
         warning = replace(warning, evidence=(), notes=tuple(_on_no_fault(manifest, replays)))
         return Report("unknown", warnings=(warning,), replays=replays)
-    saved, ran, first = faulted[0]
+    saved, run, first = faulted[0]
     culprits = list(dict.fromkeys(each for each, _, _ in faulted))
     others = [replayed for each, _, replayed in trials if each is not saved and each.role == "candidate"]
     is_settled = bool(same) and not manifest.unsaved and all(each.result == "clean" for each in others)
     if original and same and [_is_same(each, saved.launch) for each in original.launches] == [True]:
         base = original
     else:
-        base = _new_finding(manifest, ran, "confirmed" if is_settled and not saved.left_out else "likely")
+        base = _new_finding(manifest, run, "confirmed" if is_settled and not saved.left_out else "likely")
     on_each_gpu = [replayed for each, _, replayed in trials if each is saved]
     finding = replace(
         base,
         summary=f"{_verdict(manifest, first, len(culprits), is_same=bool(same))} {base.summary}".rstrip(),
         launches=tuple(_in_full(each.launch, original) for each in culprits),
-        evidence=(*_evidence(first, ran), *(line for each in overruns for line in _evidence(each, None))),
+        evidence=(*_evidence(first.kernel, run), *(overruns[0] if overruns else ())),
         notes=(*_on_cards(manifest, saved, on_each_gpu), *_limits(saved), *base.notes),
     )
     return Report("failed", (finding,), replays=replays)
 
 
-def _judge(manifest: Manifest, saved: SavedLaunch, ran: Ran | None, original: Finding | None) -> Replayed:
+def _judge(manifest: Manifest, saved: SavedLaunch, run: Run | None, original: Finding | None) -> Replayed:
     site = _in_full(saved.launch, original).site
     replayed = Replayed(saved.launch.kernel, saved.launch.number, site, saved.role, "not-run", saved.obstacle or "")
-    if ran is None:
+    if run is None:
         return replayed
-    run = ran.run
-    replayed = replace(replayed, gpu=run.gpu, uuid=run.uuid, seconds=run.seconds, access=ran.access)
+    replayed = replace(replayed, gpu=run.gpu, uuid=run.uuid, seconds=run.seconds, access=run.access)
     if run.refused:
         return replace(replayed, detail=run.refused)
     if run.error is None:
         return replace(replayed, result="timed-out")
-    if not run.error and not ran.access:
+    if not run.error and not run.access:
         return replace(replayed, result="clean", digest=run.digest)
-    detail = ran.access.what if ran.access else ", ".join([run.name, *(each.condition for each in ran.assertions[:1])])
+    detail = run.access.what if run.access else ", ".join([run.name, *(each.condition for each in run.assertions[:1])])
     return replace(
-        replayed, result="same-fault" if _is_same_fault(manifest, ran, original) else "other-fault", detail=detail
+        replayed, result="same-fault" if _is_same_fault(manifest, run, original) else "other-fault", detail=detail
     )
 
 
-def _is_same_fault(manifest: Manifest, ran: Ran, original: Finding | None) -> bool:
+def _is_same_fault(manifest: Manifest, run: Run, original: Finding | None) -> bool:
     """The sanitizer stops a kernel before the access, so the driver's error is not the job's."""
-    if ran.access:
+    if run.access:
         return manifest.error != ASSERT
     lines = (each.text for each in original.evidence) if original else ()
     printed = [line.replace("`", "") for line in lines if "Assertion" in line]
-    conditions = [each.condition.replace("`", "")[:60] for each in ran.assertions]
+    conditions = [each.condition.replace("`", "")[:60] for each in run.assertions]
     if printed and conditions and not any(condition in line for condition in conditions for line in printed):
         return False
-    return ran.run.error == manifest.error or (manifest.error, ran.run.error) == _WILD_IN_ANOTHER_PROCESS
+    return run.error == manifest.error or (manifest.error, run.error) == _WILD_IN_ANOTHER_PROCESS
 
 
 def _is_same(one: Launch, other: Launch) -> bool:
@@ -99,9 +96,9 @@ def _in_full(launch: Launch, original: Finding | None) -> Launch:
     return next((each for each in (original.launches if original else ()) if _is_same(each, launch)), launch)
 
 
-def _new_finding(manifest: Manifest, ran: Ran | None, confidence: Confidence) -> Finding:
-    error = driver_error(ran.run.error or 0) if ran and not ran.access else None
-    asserted = ran.assertions[0].cause if ran and ran.assertions else None
+def _new_finding(manifest: Manifest, run: Run, confidence: Confidence) -> Finding:
+    error = driver_error(run.error or 0) if not run.access else None
+    asserted = run.assertions[0].cause if run.assertions else None
     cause = catalogue.get(asserted or (error and error.cause) or "illegal-memory-access")
     where = manifest.rank, manifest.host, manifest.pid, manifest.gpu
     return Finding(cause.id, confidence, "", *where, action=cause.action, advice=cause.advice)
@@ -109,9 +106,7 @@ def _new_finding(manifest: Manifest, ran: Ran | None, confidence: Confidence) ->
 
 def _verdict(manifest: Manifest, first: Replayed, culprits: int, *, is_same: bool) -> str:
     if not is_same:
-        error = driver_error(manifest.error)
-        job = error.name if error else f"error {manifest.error}"
-        return f"The job's fault ({job}) did not come back, but a saved launch failed in another way."
+        return f"The job's fault ({manifest.error_name}) did not come back, but a saved launch failed in another way."
     candidates = sum(each.role == "candidate" for each in manifest.launches)
     if culprits > 1:
         return f"The same fault came back in {culprits} of {candidates} candidates, so which was first is not settled."
@@ -119,19 +114,16 @@ def _verdict(manifest: Manifest, first: Replayed, culprits: int, *, is_same: boo
     return f"Run alone, {first.kernel} faults again in the same way.{among}"
 
 
-def _evidence(first: Replayed, ran: Ran | None) -> Iterator[Evidence]:
-    if first.access:
-        yield Evidence("compute-sanitizer", None, _describe(first.kernel, first.access), site=first.access.site)
-    else:
-        yield from (replace(each.evidence, source=_SOURCE, line=None) for each in (ran.assertions[:3] if ran else ()))
-        yield Evidence(_SOURCE, None, f"GPU {first.gpu} returned {ran.run.name if ran else ''}")
-
-
-def _describe(kernel: str, access: Access) -> str:
+def _evidence(kernel: str, run: Run) -> Iterator[Evidence]:
+    if not (access := run.access):
+        yield from (replace(each.evidence, source=_SOURCE, line=None) for each in run.assertions[:3])
+        yield Evidence(_SOURCE, None, f"GPU {run.gpu} returned {run.name}")
+        return
     site = access.site
     text = f"{kernel}: {access.what}" + (f" at {site.file}:{site.line}" if site and site.line else "")
     text += f", by thread {access.thread} of block {access.block}" if access.thread else ""
-    return text + (f". Address {access.address} is {access.place}." if access.address else ".")
+    text += f". Address {access.address} is {access.place}." if access.address else "."
+    yield Evidence("compute-sanitizer", None, text, site=site)
 
 
 def _on_cards(manifest: Manifest, saved: SavedLaunch, replays: Sequence[Replayed]) -> Iterator[str]:

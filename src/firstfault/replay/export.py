@@ -1,7 +1,5 @@
 """A folder for a maintainer, which runs without firstfault."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import shutil
@@ -9,7 +7,6 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from firstfault.catalogue.cuda_errors import driver_error
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.report import Launch
 from firstfault.core.typed import to_json
@@ -20,9 +17,9 @@ from firstfault.sources.replay.manifest import NAME, Manifest
 _README = """\
 # A GPU fault, reduced to its kernel
 
-A job failed with {error}, under CUDA driver API {driver}. This folder runs the launches that can have caused it,
-with no framework, model or data set. It needs Linux, Python 3, NVIDIA's driver and a GPU of the same
-architecture.
+A job failed with {manifest.error_name}, under CUDA driver API {manifest.driver}. This folder runs the launches that
+can have caused it, with no framework, model or data set. It needs Linux, Python 3, NVIDIA's driver and a GPU
+of the same architecture.
 
     python3 replay.py                  # exits with 1 at the first launch that faults
     python3 replay.py 0 --gpu 1        # one launch, on another GPU
@@ -98,10 +95,4 @@ def _readme(manifest: Manifest) -> str:
         remarks += ["It ran earlier, and is blamed for the bad input."] if each.role == "origin" else []
         remarks += [f"It can't be run: {each.obstacle}."] if each.obstacle else each.left_out
         entries.append(f"{index}. `{each.launch.kernel.replace('`', '')}`. {' '.join(remarks)}")
-    error = driver_error(manifest.error)
-    return _README.format(
-        error=error.name if error else f"error {manifest.error}",
-        driver=manifest.driver,
-        holds=holdings(manifest),
-        launches="\n".join(entries),
-    )
+    return _README.format(manifest=manifest, holds=holdings(manifest), launches="\n".join(entries))

@@ -211,10 +211,12 @@ def main() -> int:
     options = parser.parse_args()
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
 
+    running: dict[str, object] = {}
+
     def log(text: str, **event: object) -> None:
         print(text, flush=True)
         with open(options.log, "a") as file:
-            print(json.dumps(event), file=file)
+            print(json.dumps({**running, **event}), file=file)
 
     try:
         saved = json.loads((options.folder / "launches.json").read_bytes())
@@ -224,15 +226,11 @@ def main() -> int:
         replay = Replay(options.folder, saved, options.gpu)
         for index in options.launches or runnable:
             launch = saved["launches"][index]
-            log(
-                f"{index}: {launch['launch']['kernel']} on GPU {replay.gpu}",
-                began=index,
-                gpu=replay.gpu,
-                uuid=replay.uuid,
-            )
+            running.update(launch=index, gpu=replay.gpu, uuid=replay.uuid)
+            log(f"{index}: {launch['launch']['kernel']} on GPU {replay.gpu}")
             result = replay.run(launch, options.timeout, isolate=options.isolate)
             same = ", as in the job" if result["error"] == saved["error"] else ""
-            log(f"   {result['name']}{same}" if result["error"] else "   ran clean", ended=index, **result)
+            log(f"   {result['name']}{same}" if result["error"] else "   ran clean", **result)
             if result["error"]:
                 return 1
     except (Refused, OSError, ValueError, LookupError, TypeError, struct.error) as error:

@@ -1,7 +1,5 @@
 """Starts the runner, again after each fault, and reads what came of each launch."""
 
-from __future__ import annotations
-
 import contextlib
 import logging
 import os
@@ -10,13 +8,15 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from firstfault.core.assertion import DeviceAssertion
 from firstfault.core.errors import FirstfaultError
+from firstfault.core.files import start_of
 from firstfault.core.replays import Access
 from firstfault.core.typed import from_json
+from firstfault.core.values import value_type
 from firstfault.replay import sanitizer
 from firstfault.sources.logs.reading import read_logs
 
@@ -24,10 +24,11 @@ _logger = logging.getLogger(__name__)
 
 RUNNER = Path(__file__).with_name("runner.py")
 _SET_UP_SECONDS = 60
+_READ_LIMIT = 1 << 20
 _STOPPED = (-signal.SIGALRM, 128 + signal.SIGALRM)
 
 
-@dataclass(frozen=True)
+@value_type
 class Settings:
     gpu: int | None
     seconds: int
@@ -35,12 +36,11 @@ class Settings:
     sanitize: bool
 
 
-@dataclass(frozen=True)
+@value_type
 class Run:
-    """A line of the runner's log; or all that is known of one launch."""
+    """The runner's last line on one launch. With neither an error nor a refusal, the launch never ended."""
 
-    began: int | None = None
-    """Which launch."""
+    launch: int | None = None
     gpu: int | None = None
     uuid: str | None = None
     error: int | None = None
@@ -50,18 +50,11 @@ class Run:
     digest: str | None = None
     moved: tuple[tuple[int, int, int], ...] = ()
     refused: str | None = None
-
-
-@dataclass(frozen=True)
-class Ran:
-    """With neither an error nor a refusal in `run`, the launch never ended."""
-
-    run: Run
     assertions: tuple[DeviceAssertion, ...] = ()
     access: Access | None = None
 
 
-def run_launches(folder: Path, indices: Sequence[int], settings: Settings) -> Iterator[Ran]:
+def run_launches(folder: Path, indices: Sequence[int], settings: Settings) -> Iterator[Run]:
     """One for each index. Raises `FirstfaultError` when the GPU or its memory can't be set up."""
     left = list(indices)
     while left:
@@ -71,28 +64,23 @@ def run_launches(folder: Path, indices: Sequence[int], settings: Settings) -> It
         del left[: len(results)]
 
 
-def _run_until_fault(folder: Path, indices: Sequence[int], settings: Settings, scratch: Path) -> list[Ran]:
+def _run_until_fault(folder: Path, indices: Sequence[int], settings: Settings, scratch: Path) -> list[Run]:
     log, output, checked = scratch / "results", scratch / "replay.log", scratch / "sanitizer"
     command = [sys.executable, "-I", str(RUNNER), f"--folder={folder}", f"--log={log}", f"--timeout={settings.seconds}"]
     command += [f"--gpu={settings.gpu}"] if settings.gpu is not None else []
     command = [*sanitizer.command(checked), *command, "--isolate"] if settings.sanitize else command
     status = _execute([*command, *map(str, indices)], output, log, _SET_UP_SECONDS + settings.seconds)
-    printed, seen = _text(output), _text(checked)
+    printed, seen = (start_of(each, _READ_LIMIT).decode(errors="replace") for each in (output, checked))
     _logger.debug("the runner ended with %s, and printed:\n%s%s", status, printed[:4000], seen[:4000])
-    runs: list[Run] = []
-    for line in (from_json(Run, line) for line in _text(log).splitlines()):
-        if not runs and line.refused:
-            raise FirstfaultError(f"cannot replay: {line.refused}")
-        start = line if line.began is not None else runs.pop()
-        runs.append(replace(line, began=start.began, gpu=start.gpu, uuid=start.uuid))
+    lines = [from_json(Run, line) for line in start_of(log, _READ_LIMIT).splitlines()]
     words = f"the runner ended with status {status}: {' '.join((seen + printed).split())[-300:]}"
-    if not runs:
-        raise FirstfaultError(f"cannot replay: {words}")
-    *clean, last = runs
+    if not lines or lines[0].refused:
+        raise FirstfaultError(f"cannot replay: {lines[0].refused if lines else words}")
+    *clean, last = {each.launch: each for each in lines}.values()
     if last.error is None and not last.refused and status not in _STOPPED:
         last = replace(last, refused=words)
     assertions = read_logs([str(output)], allow_empty=True).assertions if last.error else ()
-    return [*map(Ran, clean), Ran(last, tuple(assertions), sanitizer.first_access(seen, last.moved))]
+    return [*clean, replace(last, assertions=tuple(assertions), access=sanitizer.first_access(seen, last.moved))]
 
 
 def _execute(command: Sequence[str], output: Path, log: Path, seconds: float) -> int:
@@ -104,7 +92,7 @@ def _execute(command: Sequence[str], output: Path, log: Path, seconds: float) ->
         )
     try:
         logged = None
-        while logged != (logged := _text(log)):
+        while logged != (logged := start_of(log, _READ_LIMIT)):
             with contextlib.suppress(subprocess.TimeoutExpired):
                 return process.wait(seconds)
         raise FirstfaultError(
@@ -114,11 +102,3 @@ def _execute(command: Sequence[str], output: Path, log: Path, seconds: float) ->
         if process.returncode is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-
-
-def _text(path: Path) -> str:
-    try:
-        with path.open(errors="replace") as file:
-            return file.read(1 << 20)
-    except FileNotFoundError:
-        return ""

@@ -1,7 +1,5 @@
 """Finds the saved launches that a path means, and replays them."""
 
-from __future__ import annotations
-
 import logging
 from collections.abc import Sequence
 from pathlib import Path

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
+from firstfault.catalogue.cuda_errors import driver_error
 from firstfault.core.errors import FirstfaultError
 from firstfault.core.report import Launch
 from firstfault.core.typed import convert, from_json
@@ -83,6 +84,11 @@ class Manifest:
             raise ValueError("it has no launch")
         if {at for each in self.launches for at in each.pieces} - {each.address for each in self.pieces}:
             raise ValueError("a launch's memory is not listed")
+
+    @property
+    def error_name(self) -> str:
+        error = driver_error(self.error)
+        return error.name if error else f"error {self.error}"
 
     @property
     def size(self) -> int:
