@@ -124,6 +124,18 @@ def test_garbage_is_followed_back_through_a_scan():
     assert case.why(order + 4 * int(sums[5])).mechanism == "never-written"
 
 
+def test_a_placeholder_shows_a_lost_race_only_while_it_is_there_and_every_index_is_bad():
+    def mechanism(element, bad):
+        case = Case("event_recorded_too_early")
+        readings = case.recording.notes.readings
+        reading = readings[case.suspect.key]
+        readings[case.suspect.key] = replace(reading, value=replace(reading.value, count=bad))
+        case.read = lambda address, size: np.full(size // 8, element).tobytes()
+        return case.why().mechanism
+
+    assert (mechanism(0, bad=64), mechanism(0, bad=1), mechanism(3, bad=64)) == ("stream-race", None, None)
+
+
 def test_a_wild_index_is_not_too_little_shared_memory():
     case = Case("one_shared_array_counted_of_three")
     assert case.why(None, "", True).mechanism == "shared-memory"

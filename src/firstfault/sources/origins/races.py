@@ -168,6 +168,8 @@ def _came_too_late(inquiry: Inquiry, link: Link, write: Touch) -> bool:
     parent, before = link.parent, _sure_write_before(inquiry, write)
     if inquiry.cannot_have_started(write.step):
         return inquiry.history.may_have_run(write.step)  # Otherwise it only waited behind the fault.
+    if before and not inquiry.progress.has_finished(write.step.record) and _came_of_placeholder(inquiry, link, before):
+        return True
     if link.state != State.BAD:
         is_good_now = link.state == State.CLEAN  # and so not what was passed on
         if not parent or not link.through or parent.state != State.BAD:
@@ -179,6 +181,19 @@ def _came_too_late(inquiry: Inquiry, link: Link, write: Touch) -> bool:
         return False
     is_old = constant_of(before.step.work) == link.wanted if before else reinterpret(link.wanted) is not None
     return is_old or has_landed(inquiry, write) is False or _cannot_write(link, write)
+
+
+def _came_of_placeholder(inquiry: Inquiry, link: Link, fill: Touch) -> bool:
+    """The element is as the fill left it, and arithmetic on this tensor alone made every element of the input bad.
+
+    One bad element would show nothing: the write may have brought the same number, as for a count of 0.
+    """
+    value, constant, dtype = inquiry.value, constant_of(fill.step.work), link.dtype or ""
+    if not value or not 1 < (value.count or 0) == value.total or constant is None or link.element is None:
+        return False
+    is_alone = all(each.parent.inputs_of(each.through) == [each] for each in link.way_up() if each.parent)
+    is_known = "int" in dtype and fill.access.dtype == dtype and inquiry.history.is_intact(link.read)
+    return is_alone and is_known and inquiry.inspector.integer(link.element, dtype) == constant
 
 
 def _may_have_come_first(inquiry: Inquiry, link: Link, write: Touch) -> bool:

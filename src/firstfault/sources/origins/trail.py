@@ -75,6 +75,10 @@ class Link:
         """The faulting launch's input that it went into."""
         return list(self.way_up())[-1]
 
+    def inputs_of(self, write: Touch | None) -> list[Link]:
+        """What went into one of its writers."""
+        return [each for each in self.inputs if each.through is write]
+
     def way_up(self) -> Iterator[Link]:
         """This link, and those between it and the fault."""
         link: Link | None = self
