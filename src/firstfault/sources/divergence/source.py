@@ -1,16 +1,7 @@
 """Training that has diverged."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from firstfault.sources.source import Case, Source
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from firstfault.core.claim import Claim
-    from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.source import Case, Claims, Source
 
 
 class Divergence(Source):
@@ -21,7 +12,7 @@ class Divergence(Source):
 
         return DivergenceObserver(job)
 
-    def claims(self, case: Case) -> Iterable[Claim]:
+    def claims(self, case: Case) -> Claims:
         from firstfault.sources.divergence.claims import claims_of
         from firstfault.sources.steps.claims import trainings_in
 

@@ -17,6 +17,7 @@ from firstfault.sources.ranks.observer import RankObserver
 from firstfault.sources.ranks.tracked_process import Tracked
 from firstfault.sources.stalls.facts import KIND, VERSION, Standstill, Wait
 from firstfault.sources.stalls.kernel_waits import awaited_file
+from firstfault.sources.stalls.loops import place_of
 from firstfault.sources.stalls.waits import PATIENCE, frames_of, is_anothers_matter, limit_of, wait_of
 from firstfault.sources.steps.observer import StepObserver
 from firstfault.sources.steps.phases import phase_of
@@ -110,14 +111,12 @@ class StallObserver(Observer):
         on_gpu = {each.process.pid for each in self._job.watched() if not each.closed}
         return [each for each in self._ranks.living() if each.line or each.process.pid in on_gpu]
 
-    def _excused(self) -> Standstill:
-        return Standstill(os.uname().nodename, time.time(), is_excused=True)
-
     def _judge(self, limit: float) -> Standstill:
         """From the stacks of the last look."""
         is_idle, is_overdue = self._idle >= limit, self._silent >= PATIENCE
+        excused = Standstill(os.uname().nodename, time.time(), is_excused=True)
         if not is_idle and not is_overdue:
-            return self._excused()
+            return excused
         for each in self._ranks.living():
             each.read_dumps()
         members = {each: inspection.with_sources(each) for each in self._ranks.living()}
@@ -126,7 +125,7 @@ class StallObserver(Observer):
         if any(is_anothers_matter(members[each]) for each in principals) or (
             has_reason and not (is_idle and is_overdue)
         ):
-            return self._excused()
+            return excused
         waits = [wait for each in principals if (wait := self._wait_of(each, members[each], is_idle))]
         return Standstill(
             os.uname().nodename,
@@ -139,8 +138,6 @@ class StallObserver(Observer):
         )
 
     def _wait_of(self, tracked: Tracked, member: Member, is_idle: bool) -> Wait | None:
-        from firstfault.sources.stalls.loops import place_of
-
         training = next((each for each in self._steps.living() if each.pid == member.pid), None)
         has_pace = training and training.pace is not None
         place = place_of(frames_of(member), training.notes.stack, tracked.directory) if training and has_pace else None

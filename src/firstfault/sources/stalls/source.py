@@ -1,16 +1,7 @@
 """Stalls."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from firstfault.sources.source import Case, Source
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from firstfault.core.claim import Claim
-    from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.source import Case, Claims, Source
 
 
 class Stalls(Source):
@@ -21,7 +12,7 @@ class Stalls(Source):
 
         return StallObserver(job) if job.options.hang_after else None
 
-    def claims(self, case: Case) -> Iterable[Claim]:
+    def claims(self, case: Case) -> Claims:
         from firstfault.sources.stalls.claims import claims_of
         from firstfault.sources.stalls.facts import KIND, VERSION, Standstill
 

@@ -7,11 +7,10 @@ import time
 from typing import TYPE_CHECKING
 
 from firstfault.runs import part_file
-from firstfault.sources.observer import Observer
+from firstfault.sources.observer import LiveJob, Observer
 
 if TYPE_CHECKING:
     from firstfault.recording.channel import Call
-    from firstfault.sources.observer import LiveJob
     from firstfault.sources.steps.facts import Training
     from firstfault.sources.steps.trainer import Trainer
 
@@ -35,8 +34,7 @@ class StepObserver(Observer):
         """Read now. None for a process that has made no step. At a fault it is final, as the GPU has stopped."""
         with self._lock:
             if trainer := self._trainers.get(pid):
-                watched = next((each for each in reversed(self._job.watched()) if each.process.pid == pid), None)
-                self._latest[pid] = trainer.read(watched)
+                self._latest[pid] = trainer.read(self._job.recorded(pid))
             return self._latest.get(pid)
 
     def everyone(self) -> list[Training]:

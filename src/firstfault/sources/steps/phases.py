@@ -16,20 +16,9 @@ _BY_FILE = {
     "evaluating": re.compile(r"/loops/(?:evaluation|prediction)_loop\.py$"),
 }
 _BY_WORD = {
-    "compiling": {"compile", "compiling", "compilation", "compiler", "autotune"},
-    "saving": {"save", "saving", "checkpoint", "ckpt", "snapshot", "upload"},
-    "evaluating": {
-        "eval",
-        "evaluate",
-        "evaluating",
-        "evaluation",
-        "val",
-        "valid",
-        "validate",
-        "validation",
-        "predict",
-        "prediction",
-    },
+    "compiling": re.compile(r"compil(?:e|ing|ation|er)|autotune"),
+    "saving": re.compile(r"sav(?:e|ing)|checkpoint|ckpt|snapshot|upload"),
+    "evaluating": re.compile(r"eval(?:uat(?:e|ing|ion))?|val(?:id(?:ate|ation)?)?|predict(?:ion)?"),
 }
 # PyTorch's own `compile_wrapper` and `checkpoint` are around ordinary forward passes.
 _ORDINARY = re.compile(r"/torch/(?:_\w+|nn|utils|autograd|distributed)/|/lib/python[\d.t]+/(?!site-|dist-)")
@@ -40,9 +29,9 @@ def phase_of(frames: Sequence[Frame]) -> str | None:
     """`compiling`, `saving` or `evaluating`: the innermost that a stack is in. `train_and_evaluate` is none of them."""
     for frame in frames:
         is_named = not _ORDINARY.search(frame.file) and not _AROUND_TRAINING.search(frame.function)
-        words = set(frame.function.lower().split("_")) if is_named else set()
+        words = frame.function.lower().split("_") if is_named else []
         for phase, files in _BY_FILE.items():
-            if files.search(frame.file) or words & _BY_WORD[phase]:
+            if files.search(frame.file) or any(map(_BY_WORD[phase].fullmatch, words)):
                 return phase
         if is_named and frame.function in ("test", "test_step", "test_epoch", "test_loop"):
             return "evaluating"

@@ -1,14 +1,8 @@
 """How far training has got."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
+from firstfault.sources.observer import LiveJob
 from firstfault.sources.source import Case, Claims, Source
 from firstfault.sources.steps.observer import StepObserver
-
-if TYPE_CHECKING:
-    from firstfault.sources.observer import LiveJob
 
 
 class Steps(Source):

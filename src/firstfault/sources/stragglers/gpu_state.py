@@ -26,16 +26,13 @@ class GpuProbe:
         self._is_collective = lru_cache(4096)(lambda name: b"nccl" in memory.name_entry(name))
 
     def state(self) -> State:
-        table = self._memory.stream_table()
-        finished = {each.id: each.finished for each in parse_streams(*table)}
-        marks = {each[0]: each[5] for each in layout.STREAM.iter_unpack(table[0])}
-        behind = [stream for stream, mark in marks.items() if mark > finished[stream]]
-        if not behind:
-            return "on_host"
-        records = self._memory.records_after(min(finished[stream] for stream in behind), _RECORDS)
         # Only these can hold another back. NCCL waits for a stream of its own that has nothing but waits, and no mark.
-        busy = {stream: finished[stream] for stream in behind}
-        states = {_state_of(_until_mark(records, each, busy[each]), busy, self._is_collective) for each in behind}
+        streams = parse_streams(*self._memory.stream_table())
+        busy = {each.id: each.finished for each in streams if each.last_mark > each.finished}
+        if not busy:
+            return "on_host"
+        records = self._memory.records_after(min(busy.values()), _RECORDS)
+        states = {_state_of(_until_mark(records, each, busy[each]), busy, self._is_collective) for each in busy}
         return "on_gpu" if "on_gpu" in states else "waiting" if "waiting" in states else "on_host"
 
 

@@ -6,6 +6,8 @@ import logging
 import os
 import threading
 import time
+from collections.abc import Collection
+from random import uniform
 from typing import TYPE_CHECKING
 
 from firstfault.core.log import logged
@@ -13,14 +15,12 @@ from firstfault.runs import part_file
 from firstfault.sources.health.source import HealthObserver
 from firstfault.sources.observer import LiveJob, Observer
 from firstfault.sources.ranks.observer import RankObserver
+from firstfault.sources.ranks.tracked_process import Tracked
 from firstfault.sources.steps.observer import StepObserver
+from firstfault.sources.stragglers.facts import KIND, VERSION, Timings
 
 if TYPE_CHECKING:
-    from collections.abc import Collection
-
-    from firstfault.sources.ranks.tracked_process import Tracked
     from firstfault.sources.steps.facts import Training
-    from firstfault.sources.stragglers.facts import Timings
     from firstfault.sources.stragglers.sampler import Sampler
 
 _logger = logging.getLogger(__name__)
@@ -63,42 +63,34 @@ class StragglerObserver(Observer):
 
     def save(self) -> None:
         if self._samplers:
-            from firstfault.sources.stragglers.facts import KIND, VERSION
-
             self._saved_at = time.monotonic()
             self._job.save(KIND, VERSION, self._timings())
 
     def has_news(self) -> bool:
-        if not self._samplers:
-            return False
-        from firstfault.sources.stragglers.claims import straggler_in
-
-        return straggler_in([self._timings()]) is not None
+        return bool(self._samplers) and self._has_straggler()
 
     def _is_slow_elsewhere(self, ranks: Collection[Tracked]) -> bool:
         """Rank 0's watcher compares all nodes, for a small share of its time."""
         began = time.monotonic()
         if began < self._compare_at or not any(e.facts.rank == 0 and e.facts.world != len(ranks) for e in ranks):
             return False
-        from firstfault.sources.stragglers.claims import straggler_in
-        from firstfault.sources.stragglers.facts import KIND, VERSION, Timings
-
-        others = part_file.load(self._job.watch.other_folders(), KIND, VERSION, Timings, [])
-        found = straggler_in([self._timings(), *others])
+        found = self._has_straggler(*part_file.load(self._job.watch.other_folders(), KIND, VERSION, Timings, []))
         self._compare_at = began + max(_SAVE_SECONDS, (time.monotonic() - began) / _COMPARING_SHARE)
-        return found is not None
+        return found
+
+    def _has_straggler(self, *others: Timings) -> bool:
+        from firstfault.sources.stragglers.claims import straggler_in
+
+        return straggler_in([self._timings(), *others]) is not None
 
     def _timings(self) -> Timings:
-        from firstfault.sources.stragglers.facts import Timings
-
         return Timings(os.uname().nodename, tuple(each.timing() for each in self._samplers.values()))
 
     def _start(self, tracked: Tracked, training: Training) -> Sampler:
         from firstfault.sources.stragglers.sampler import Sampler
 
         updates = filter(None, (training.position.finished, *training.position.pending))
-        recordings = [each for each in self._job.watched() if each.process.pid == training.pid]
-        return Sampler(tracked, recordings[-1] if recordings and any(u.last for u in updates) else None, training)
+        return Sampler(tracked, self._job.recorded(training.pid) if any(u.last for u in updates) else None, training)
 
     def _throttling(self, gpu: str | None) -> tuple[str, ...]:
         health = next((each for each in self._job.observers if isinstance(each, HealthObserver)), None)
@@ -106,8 +98,6 @@ class StragglerObserver(Observer):
 
     def _keep_sampling(self) -> None:
         """At random times, so as not to keep time with the steps."""
-        from random import uniform
-
         began = time.monotonic()
         with logged(_logger, "sampling the ranks"):
             while self._steps.living():

@@ -1,21 +1,15 @@
 """Samples one rank, and gathers the samples into windows of whole steps."""
 
-from __future__ import annotations
-
 import time
 from collections import Counter, deque
-from typing import TYPE_CHECKING
-from uuid import UUID
 
 from firstfault.recording import layout
+from firstfault.recording.process import Watched
 from firstfault.sources.ranks import agent_link
+from firstfault.sources.ranks.tracked_process import Tracked
+from firstfault.sources.steps.facts import Training
 from firstfault.sources.stragglers.facts import RankTiming, Window
 from firstfault.sources.stragglers.gpu_state import GpuProbe
-
-if TYPE_CHECKING:
-    from firstfault.recording.process import Watched
-    from firstfault.sources.ranks.tracked_process import Tracked
-    from firstfault.sources.steps.facts import Training
 
 _SAMPLES, _STEPS, _WINDOWS = 30, 2, 60
 _SLACK_SECONDS = 2.0
@@ -37,9 +31,8 @@ class Sampler:
     @property
     def gpu(self) -> str | None:
         """Of a process that has one."""
-        header = self._watched.raw_header() if self._watched else b""
-        used = [raw for at in range(layout.UUIDS_AT, layout.PEERS_AT, 16) if any(raw := header[at : at + 16])]
-        return f"GPU-{UUID(bytes=used[0])}" if len(used) == 1 else None
+        used = [*layout.gpus(self._watched.raw_header()).values()] if self._watched else []
+        return used[0] if len(used) == 1 else None
 
     def timing(self) -> RankTiming:
         return RankTiming(self._tracked.facts.rank or 0, self._tracked.process.pid, tuple(self._windows), self.gpu)

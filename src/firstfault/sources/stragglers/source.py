@@ -1,16 +1,7 @@
 """Slow ranks."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-from firstfault.sources.source import Case, Source
-
-if TYPE_CHECKING:
-    from collections.abc import Iterable
-
-    from firstfault.core.claim import Claim
-    from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.observer import LiveJob, Observer
+from firstfault.sources.source import Case, Claims, Source
 
 
 class Stragglers(Source):
@@ -21,7 +12,7 @@ class Stragglers(Source):
 
         return StragglerObserver(job)
 
-    def claims(self, case: Case) -> Iterable[Claim]:
+    def claims(self, case: Case) -> Claims:
         from firstfault.sources.stragglers.claims import claims_of
         from firstfault.sources.stragglers.facts import KIND, VERSION, Timings
 
