@@ -12,7 +12,8 @@ import time
 
 SUPERVISOR = """
 import os, pathlib, sys
-from firstfault.watcher.job import Job, end_like
+from firstfault.watcher.job.ending import end_like
+from firstfault.watcher.job.supervisor import Job
 end_like(Job.start(sys.argv[2:], os.environ, output_dir=pathlib.Path(sys.argv[1])).wait())
 """
 ASSERTION = "Indexing.cu:1553: block: [12,0,0], thread: [7,0,0] Assertion `srcIndex < srcSelectDimSize` failed."

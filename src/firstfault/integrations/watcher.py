@@ -17,7 +17,7 @@ from firstfault.integrations.loading import require_driver
 from firstfault.integrations.messages import Farewell, Reply, Request
 from firstfault.recording.channel import Call, Listener
 from firstfault.watcher import environment as environments
-from firstfault.watcher.job import Ending
+from firstfault.watcher.job.ending import Ending
 from firstfault.watcher.setup import Setup
 
 _logger = logging.getLogger(__name__)

@@ -34,7 +34,9 @@ def attempts_of(folders: Sequence[RunFolder]) -> list[list[RunFolder]]:
         else:
             by_meeting[run.meeting].append((run, folder))
     unnamed = by_meeting.pop(None, [])
-    attempts = [*named.values(), *(each for met in by_meeting.values() for each in _split(met))]
+    attempts = [*named.values()]
+    for met in by_meeting.values():  # Where no place was taken twice there was one start, whatever the clocks say.
+        attempts += [met] if len({(run.host, run.task) for run, _ in met}) == len(met) else _by_time(met, [])
     attempts = _by_time(unnamed, attempts)
     attempts.sort(key=lambda attempt: min(_began(run) for run, _ in attempt))
     grouped = [[folder for _, folder in attempt] for attempt in attempts] or [[]]
@@ -44,11 +46,6 @@ def attempts_of(folders: Sequence[RunFolder]) -> list[list[RunFolder]]:
 
 def _began(run: Run) -> float:
     return run.started + run.clock_offset
-
-
-def _split(runs: _Attempt) -> list[_Attempt]:
-    """Where no place was taken twice there was one start, whatever the clocks say."""
-    return [runs] if len({(run.host, run.task) for run, _ in runs}) == len(runs) else _by_time(runs, [])
 
 
 def _by_time(runs: _Attempt, known: list[_Attempt]) -> list[_Attempt]:

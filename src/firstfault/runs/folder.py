@@ -101,6 +101,11 @@ class Folder:
             share(everything_in(self.own))
         return True
 
+    def remove(self, path: Path | None) -> None:
+        if path:
+            with contextlib.suppress(OSError):
+                path.unlink()
+
     def restore(self) -> bool:
         """Make the folder again if the job has removed it, and say so. Not while the job may be about to do that."""
         if self.top is None or self.own is None or (self.own.is_dir() and not self._lost):

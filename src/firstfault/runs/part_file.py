@@ -6,7 +6,6 @@ field `source` gets the file's path there. Its `__post_init__` may raise ValueEr
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import logging
 import os
@@ -47,9 +46,7 @@ def save(folder: Folder, name: str, version: int, content: object) -> None:
 
 
 def remove(folder: Folder, name: str) -> None:
-    if path := folder.file(name + SUFFIX):
-        with contextlib.suppress(OSError):
-            path.unlink()
+    folder.remove(folder.file(name + SUFFIX))
 
 
 def load(folders: Iterable[str], kind: str, version: int, shape: type[T], gaps: list[tuple[str, str]]) -> list[T]:

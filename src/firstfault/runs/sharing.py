@@ -11,13 +11,12 @@ def share(paths: Iterable[Path]) -> None:
     """Links stay as they are, and so does what they lead to."""
     if os.environ.get("FIRSTFAULT_GROUP_READ") != "1":
         return
-    with suppress(OSError):
-        for path in paths:
-            with suppress(OSError):  # It has just gone, or the file system has no permissions.
-                mode = path.lstat().st_mode
-                wanted = stat.S_IRGRP | (stat.S_IXGRP if stat.S_ISDIR(mode) else 0)
-                if not stat.S_ISLNK(mode) and mode & wanted != wanted:
-                    path.chmod(stat.S_IMODE(mode) | wanted)
+    for path in paths:
+        with suppress(OSError):  # It has just gone, or the file system has no permissions.
+            mode = path.lstat().st_mode
+            wanted = stat.S_IRGRP | (stat.S_IXGRP if stat.S_ISDIR(mode) else 0)
+            if not stat.S_ISLNK(mode) and mode & wanted != wanted:
+                path.chmod(stat.S_IMODE(mode) | wanted)
 
 
 def everything_in(folder: Path) -> Iterable[Path]:

@@ -63,22 +63,13 @@ def await_answers(folders: Sequence[str], since: float, seconds: float) -> list[
     silent = list(folders)
 
     def all_answered() -> bool:
-        silent[:] = (each for each in silent if not has_ended(each) and changed_at(Path(each, LOOKED)) < since)
+        running = (each for each in silent if not os.path.exists(os.path.join(each, ENDED)))
+        silent[:] = [each for each in running if changed_at(Path(each, LOOKED)) < since]
         time.sleep(len(silent) / _STATS_PER_SECOND)
         return not silent
 
     wait_until(all_answered, seconds)
     return silent
-
-
-def has_requests(folder: Path) -> bool:
-    """Whether watchers look for requests here."""
-    return os.path.exists(folder / f".ask-{STATUS}")
-
-
-def has_ended(folder: str) -> bool:
-    """Whether that watcher's evidence is complete."""
-    return os.path.exists(os.path.join(folder, ENDED))
 
 
 def wait_until(condition: Callable[[], object], seconds: float) -> None:

@@ -1,27 +1,24 @@
 """Says what has been found: on stderr, in `report.json` and to Kubernetes."""
 
-from __future__ import annotations
-
-import contextlib
 import logging
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from firstfault.catalogue import Trait, has
 from firstfault.core.log import logged
+from firstfault.core.report import Finding, Report
+from firstfault.render import words
 from firstfault.render.json import render_json
 from firstfault.render.plain import clip, printable
 from firstfault.render.stream import wants_color, width_of
 from firstfault.runs import PAGE, REPORT
 from firstfault.runs.folder import Folder
 from firstfault.watcher.nested import LAST_LINE, reported_inside
+from firstfault.watcher.notifier import notify
+from firstfault.watcher.peers import Verdict
 from firstfault.watcher.termination_log import leave_message
 from firstfault.watcher.told import FAILURE, Told
-
-if TYPE_CHECKING:
-    from firstfault.core.report import Finding, Report
-    from firstfault.watcher.peers import Verdict
 
 _logger = logging.getLogger(__name__)
 
@@ -47,7 +44,7 @@ class Announcer:
 
     def write(self, report: Report) -> bool:
         """Only to `report.json`. An earlier report's page would now contradict it, and goes."""
-        self._remove(PAGE)
+        self._folder.remove(self._folder.report_file(PAGE))
         return self._save(REPORT, render_json(report))
 
     def publish(self, report: Report, postscript: str = "", *, recall: bool = True) -> None:
@@ -87,9 +84,6 @@ class Announcer:
         """
         if not self._told:
             return
-        from firstfault.catalogue import Trait, has
-        from firstfault.watcher.notifier import notify
-
         self._told.add(about.cause, *[FAILURE] * (about in report.findings))
         if may_be_echo and self._told.inside(FAILURE, wait=False):
             return
@@ -111,14 +105,10 @@ class Announcer:
         """What was reported is over. `why` is None where another watcher printed the report."""
         if why:
             self._say(f"firstfault: {why}. The report above is withdrawn.")
-            self._remove(REPORT, PAGE)
+            for name in (REPORT, PAGE):
+                self._folder.remove(self._folder.report_file(name))
         self.said = None
-        self.last_words("")
-
-    def last_words(self, text: str) -> None:
-        """For the termination log, while there is no verdict."""
-        if not self.said:
-            leave_message(self._environment, text)
+        leave_message(self._environment, "")
 
     def _save(self, name: str, text: str) -> bool:
         path = self._folder.report_file(name)
@@ -135,13 +125,7 @@ class Announcer:
 
             self._save(PAGE, render_html(report))
 
-    def _remove(self, *names: str) -> None:
-        for path in filter(None, map(self._folder.report_file, names)):
-            with contextlib.suppress(OSError):
-                path.unlink()
-
     def _print(self, report: Report, saved: bool, postscript: str) -> None:
-        from firstfault.catalogue import Trait, has
         from firstfault.render.terminal import render_text
 
         shown = replace(report, warnings=tuple(w for w in report.warnings if not has(w.cause, Trait.GAP)))
@@ -156,9 +140,6 @@ class Announcer:
 
 def verdict_of(first: Finding, *, is_warning: bool = False) -> Verdict:
     """In one line, for the job's other watchers and for Kubernetes."""
-    from firstfault.render import words
-    from firstfault.watcher.peers import Verdict
-
     site = next((launch.site for launch in first.launches[:1]), first.site)
     place = ", ".join(filter(None, [words.who(first.rank, first.host), words.place(site) if site else ""]))
     line = f"{first.cause} ({first.confidence}){place and ', '}{place}: {first.summary}"

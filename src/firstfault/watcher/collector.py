@@ -39,27 +39,27 @@ KEPT_FAULTS = 16
 class Collector:
     """Serves the listener on a thread of its own. No failure in it reaches the job, but for a note in `gaps`."""
 
-    def __init__(
-        self, listener: Listener, folder: Folder, environment: Mapping[str, str], on_round: Callable[[], None]
-    ) -> None:
+    def __init__(self, folder: Folder, environment: Mapping[str, str], on_round: Callable[[], None]) -> None:
         self.watched: list[Watched] = []
         self.gaps: list[str] = []
         self.observers: list[Observer] = []
         self.faulted = threading.Event()
-        self._listener, self._folder, self._environment, self._on_round = listener, folder, environment, on_round
-        self._stop_reader, self._stop_writer = os.pipe()
+        self._folder, self._environment, self._on_round = folder, environment, on_round
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
         self._listing = threading.Lock()
 
-    def start(self, job: int) -> None:
+    def start(self, listener: Listener, job: int) -> None:
         """Begin, once the job has."""
-        self._unrecorded = UnrecordedSearch(job)
+        self._listener, self._unrecorded = listener, UnrecordedSearch(job)
+        self._stop_reader, self._stop_writer = os.pipe()
         self._spawn(self._serve)
         self._spawn(self._copy_regularly)
 
     def stop(self) -> None:
         """After the job's end: finish what is under way."""
+        if not self._threads:
+            return
         self._stopping.set()
         os.write(self._stop_writer, b".")
         self._threads[0].join()  # It starts the others, and stays first for as long as it does.
@@ -81,7 +81,7 @@ class Collector:
         for watched in self.watched:
             with watched.lock:
                 if watched.snapshot:
-                    self._save(watched, watched.snapshot)
+                    self._folder.write(self._folder.file(watched.name), encode(watched.snapshot))
                 elif not watched.closed:
                     watched.copied_header = b""
 
@@ -157,13 +157,11 @@ class Collector:
 
     def _forget(self, old: set[Watched]) -> None:
         self.watched = [each for each in self.watched if each not in old]
-        for path in filter(None, (self._folder.file(each.name) for each in old)):
-            with contextlib.suppress(OSError):
-                path.unlink()
+        for each in old:
+            self._folder.remove(self._folder.file(each.name))
 
     def _copy_regularly(self) -> None:
-        pauses = list(_EARLY_ROUNDS)
-        pause = pauses.pop(0)
+        pause, *pauses = _EARLY_ROUNDS
         while not self._stopping.wait(pause):
             # Outside the budget: put off, this would pile up, and hold both the memory and our exit.
             self._for_the_open(lambda watched: self._close(watched, None), alive=False)
@@ -188,10 +186,8 @@ class Collector:
 
     def _copy(self, watched: Watched) -> None:
         with watched.lock:
-            if watched.closed or watched.memory.raw_header() == watched.copied_header:
+            if watched.raw_header() == watched.copied_header or not (snapshot := watched.copy()):
                 return
-            snapshot = watched.memory.snapshot(whole=False)
-        snapshot.notes = watched.notes
         data = encode(snapshot)
         with watched.lock:
             if not watched.closed and self._folder.write(self._folder.file(watched.name), data):
@@ -218,8 +214,7 @@ class Collector:
                     self._examine(watched, snapshot, held)
         with watched.lock:
             watched.examined.set()
-            self.each(lambda observer: observer.after_snapshot(watched, snapshot))
-        self._save(watched, snapshot)
+            self._complete(watched, snapshot)
         watched.closed_at = began
         if has_fault:
             self.faulted.set()
@@ -237,9 +232,7 @@ class Collector:
             if (snapshot := watched.snapshot) is None or not watched.examined.wait(_AGENT_SECONDS):
                 return
             self.each(lambda observer: observer.ask_agent(watched, snapshot, call))
-        with watched.lock:
-            self.each(lambda observer: observer.after_snapshot(watched, snapshot))
-        self._save(watched, snapshot)
+        self._complete(watched, snapshot)
 
     def each(self, hook: Callable[[Observer], None]) -> None:
         """Call one of every observer's hooks."""
@@ -247,8 +240,9 @@ class Collector:
             with self._guard():
                 hook(observer)
 
-    def _save(self, watched: Watched, snapshot: Snapshot) -> None:
+    def _complete(self, watched: Watched, snapshot: Snapshot) -> None:
         with watched.lock:
+            self.each(lambda observer: observer.after_snapshot(watched, snapshot))
             self._folder.write(self._folder.file(watched.name), encode(snapshot))
 
     def _pass_on(self, observer: Observer, message: bytes, descriptors: list[int], call: Call) -> None:

@@ -14,11 +14,9 @@ from firstfault.host.driver import machine_has_gpu
 from firstfault.host.launchers import rank_info, start_of
 from firstfault.host.machine_facts import machine_summary
 from firstfault.recording import layout
-from firstfault.recording.process import Watched
 from firstfault.runs import run_file
 from firstfault.sources.source import Case
 from firstfault.watcher.collector import Collector
-from firstfault.watcher.dead_engine import ends_with_dead_engine
 from firstfault.watcher.setup import Setup
 
 _HEARTBEAT_SECONDS = 10
@@ -54,7 +52,7 @@ class OwnEvidence:
             tasks=launched_as.size if launched_as else None,
             clock_offset=setup.folder.clock_offset(),
         )
-        self.collector: Collector | None = None
+        self.collector = Collector(setup.folder, setup.original, self.heartbeat)
         self._job, self._folder, self._missing = job, setup.folder, setup.missing
         self._changing = threading.RLock()
 
@@ -73,44 +71,36 @@ class OwnEvidence:
         if time.time() - self.run.seen >= _HEARTBEAT_SECONDS:
             self.save_run()
 
-    def watched(self) -> list[Watched]:
-        return list(self.collector.watched) if self.collector else []
-
     def has_fault(self) -> bool:
-        return any(watched.has_fault() for watched in self.watched())
+        return any(watched.has_fault() for watched in self.collector.watched)
 
     def shows_trouble(self) -> bool:
         """Whether there is any reason for a diagnosis."""
         if (not self.run.succeeded and not self.run.status_unknown) or self.has_fault():
             return True
-        if self.collector and any(observer.has_news() for observer in self.collector.observers):
+        if any(observer.has_news() for observer in self.collector.observers):
             return True
         return any(b"] Assertion " in path.read_bytes() for path in self._job.output_files())
-
-    def has_lost_engine(self) -> bool:
-        """By the job's output, unless it was told to stop."""
-        return not self.run.was_told_to_stop and ends_with_dead_engine(self._job.output_files())
 
     def problems(self) -> list[str]:
         """What was missing, for the one line that says so."""
         problems = [*self._gaps(), self._folder.problem or self._job.capture_problem()]
-        for watched in self.watched():
+        for watched in self.collector.watched:
             from firstfault.sources.launches.gaps import gaps_of
 
             problems += gaps_of(layout.Header.parse(watched.raw_header()))
         return list(dict.fromkeys(filter(None, problems)))
 
     def restore_folder(self) -> None:
-        if self._folder.restore() and self.collector:
+        if self._folder.restore():
             self.collector.forget_copies()
 
     def case(self) -> Case:
         """With its files brought up to date."""
         self.restore_folder()
-        if self.collector:
-            self.collector.each(lambda observer: observer.save())
+        self.collector.each(lambda observer: observer.save())
         recordings = []
-        for watched in self.watched():
+        for watched in self.collector.watched:
             from firstfault.recording.reader import parse_snapshot, read_recording
 
             path = self._folder.file(watched.name)
@@ -122,7 +112,7 @@ class OwnEvidence:
         return Case([self.save_run()], recordings, logs, [str(own)] if (own := self._folder.own) else [])
 
     def _gaps(self) -> list[str]:
-        gaps = [self._missing, *(self.collector.gaps if self.collector else ())]
-        if self.run.ended and not any(gaps) and not self.watched() and not machine_has_gpu():
+        gaps = [self._missing, *self.collector.gaps]
+        if self.run.ended and not any(gaps) and not self.collector.watched and not machine_has_gpu():
             gaps.append("No NVIDIA GPU was found, so only the job's output was watched.")
         return list(filter(None, gaps))

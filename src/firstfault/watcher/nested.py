@@ -1,19 +1,14 @@
 """Notices that a `firstfault run` inside this one has printed the report already."""
 
-from __future__ import annotations
-
 import os
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from firstfault.core.report import Finding
 from firstfault.runs import REPORT
 from firstfault.runs.folder import Folder, report_path
 from firstfault.runs.signal_files import changed_at
 from firstfault.watcher.job.streams import LOG_NAMES
-
-if TYPE_CHECKING:
-    from firstfault.core.report import Finding
 
 LAST_LINE = "report and evidence: "
 _LAST_LINE = re.compile(re.escape(LAST_LINE.encode()) + rb"(/[^\r\n\0]*)(?:\r?\nfirstfault: .*)*")

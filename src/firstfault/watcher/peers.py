@@ -15,6 +15,7 @@ from firstfault.core.files import start_of
 from firstfault.core.run import Run
 from firstfault.core.typed import from_json, to_json
 from firstfault.core.values import value_type
+from firstfault.explanation import case_of
 from firstfault.runs import signal_files
 from firstfault.runs.attempts import attempts_of
 from firstfault.runs.discovery import Found, RunFolder, watchers_in
@@ -49,21 +50,23 @@ class Peers:
     def __init__(self, folder: Folder, top: Path, run: Run, job: str) -> None:
         self._folder, self._top, self._run, self._job = folder, top, run, job
 
+    @classmethod
+    def of(cls, folder: Folder, run: Run) -> Peers | None:
+        """None for a watcher that has its job to itself."""
+        return cls(folder, folder.top, run, run.job) if folder.chosen and folder.top and run.job else None
+
     def claim(self, episode: str) -> bool:
         """Whether this watcher is the one to report."""
         path = self._path(episode)
         if self._is_stale(path):
             self.release(episode)
         claimed = signal_files.claim(path)
-        _logger.debug(
-            "the %s of job %s is reported by %s watcher", episode, self._job, "this" if claimed else "another"
-        )
+        _logger.debug("%s watcher reports the %s of job %s", "this" if claimed else "another", episode, self._job)
         return claimed
 
     def release(self, episode: str) -> None:
         """Let the episode happen again."""
-        with contextlib.suppress(OSError):
-            self._path(episode).unlink()
+        self._folder.remove(self._path(episode))
 
     def speak(self, episode: str, report: Callable[[], Verdict | None], *, may_recur: bool) -> Verdict | None:
         """Make the report that was claimed, and tell the others its verdict, or that there was nothing to report."""
@@ -94,8 +97,6 @@ class Peers:
 
     def joined(self, own: Case, episode: str) -> Case:
         """With the evidence of those others."""
-        from firstfault.explanation import case_of
-
         theirs = case_of(Found(self._gather(episode)))
         return replace(
             own,

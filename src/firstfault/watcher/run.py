@@ -6,7 +6,9 @@ import time
 from collections.abc import Sequence
 
 from firstfault.core.options import Options
-from firstfault.watcher.job import Ending, Job, original_environment
+from firstfault.host.inherited import original_environment
+from firstfault.watcher.job.ending import Ending
+from firstfault.watcher.job.supervisor import Job
 from firstfault.watcher.setup import Setup
 
 _logger = logging.getLogger(__name__)

@@ -29,12 +29,8 @@ def status(directory: str) -> Report:
     paths = {folder.path for folder in running[-1]}
     case = case_of(Found([folder for folder in watchers_in(directory) if folder.path in paths]))
     if len(running) > 1:
-        gaps.append(
-            (
-                f"{len(running)} jobs run in this folder. This is the latest; name a watcher's folder for another.",
-                directory,
-            )
-        )
+        several = f"{len(running)} jobs run in this folder. This is the latest; name a watcher's folder for another."
+        gaps.append((several, directory))
     return explain_run(replace(case, live=True, gaps=[*case.gaps, *gaps]))
 
 
@@ -60,8 +56,5 @@ def _ask(folders: list[RunFolder]) -> list[tuple[str, str]]:
 
 def _top_of(own: Path) -> Path:
     """A watcher without `--dir` has one folder for both."""
-    return (
-        own
-        if signal_files.has_requests(own) or not signal_files.has_requests(own.absolute().parent)
-        else own.absolute().parent
-    )
+    both = (own, own.absolute().parent)
+    return next((each for each in both if os.path.exists(each / f".ask-{signal_files.STATUS}")), own)

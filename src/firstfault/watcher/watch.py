@@ -18,17 +18,18 @@ from firstfault.runs.folder import LINKS
 from firstfault.runs.signal_files import ENDED, Requests
 from firstfault.sources import all_sources, left_out
 from firstfault.sources.observer import LiveJob
-from firstfault.watcher.announcer import Announcer
 from firstfault.watcher.collector import Collector
+from firstfault.watcher.dead_engine import ends_with_dead_engine
 from firstfault.watcher.evidence import OwnEvidence, Subject
-from firstfault.watcher.job import Ending
+from firstfault.watcher.job.ending import Ending
 from firstfault.watcher.job.stopping import stop_job
 from firstfault.watcher.questions import Answerer
-from firstfault.watcher.reporter import Reporter
 from firstfault.watcher.setup import Setup
+from firstfault.watcher.termination_log import leave_message
 
 if TYPE_CHECKING:
     from firstfault.watcher.peers import Verdict
+    from firstfault.watcher.reporter import Reporter
 
 _logger = logging.getLogger(__name__)
 
@@ -41,14 +42,13 @@ class Watch:
     """One job, from its start to the last word on it. Also the observers' `WatcherControl`."""
 
     def __init__(self, job: Subject, setup: Setup) -> None:
-        self._job, self._listener, self._folder = job, setup.listener, setup.folder
+        self._job, self._setup, self._folder = job, setup, setup.folder
         self._environment, self._options = setup.original, setup.options
         self._evidence = OwnEvidence(job, setup)
-        started = setup.started + self.run().clock_offset
-        self._announcer = Announcer(job.say, setup.folder, setup.original, started, setup.told)
+        self._collector = self._evidence.collector
         self._ended = threading.Event()
         self._speaking = threading.Lock()
-        self._reporter = Reporter(self._announcer, setup.folder, self.run)
+        self._made: Reporter | None = None
         self._is_hang_dismissed = False
         self._pruning: threading.Thread | None = None
 
@@ -57,12 +57,10 @@ class Watch:
         # Or importing NumPy would start a spinning thread on each of the job's cores. The job has its own environment.
         os.environ["OPENBLAS_NUM_THREADS"] = "1"
         self._evidence.save_run()
-        if self._listener:
-            collector = Collector(self._listener, self._folder, self._environment, self._evidence.heartbeat)
-            self._evidence.collector = collector
-            self._add_observers(collector)
-            collector.start(self._job.pid)
-            threading.Thread(target=self._report_early, args=(collector,), daemon=True).start()
+        if self._setup.listener:
+            self._add_observers(self._collector)
+            self._collector.start(self._setup.listener, self._job.pid)
+            threading.Thread(target=self._report_early, daemon=True).start()
         if self._folder.chosen and not self.run().task:
             self._pruning = threading.Thread(target=self._prune, daemon=True)
             self._pruning.start()
@@ -71,8 +69,7 @@ class Watch:
         """The job has ended: report, or leave quietly."""
         ended_at = time.time()
         self._ended.set()
-        if collector := self._evidence.collector:
-            collector.stop()
+        self._collector.stop()
         if links := self._folder.file(LINKS):
             shutil.rmtree(links, ignore_errors=True)
         self._evidence.change(
@@ -85,16 +82,17 @@ class Watch:
             status_unknown=ending.code is None and ending.signal is None,
         )
         with logged(_logger, "reading the job's last output"):
-            self._evidence.change(lost_engine=ending.code == 0 and self._evidence.has_lost_engine())
+            if ending.code == 0 and not self.run().was_told_to_stop:
+                self._evidence.change(lost_engine=ends_with_dead_engine(self._job.output_files()))
         with self._speaking:
-            if self.run().succeeded and not self.run().was_told_to_stop:
+            if self._made and self.run().succeeded and not self.run().was_told_to_stop:
                 self._withdraw_hang()
                 self._reporter.withdraw_waits()
             failed = (self._folder.chosen or not self._is_plainly_healthy()) and self._conclude()
             if not failed:
-                self._announcer.last_words("")
+                self.last_words("")
                 self._folder.discard()
-            if not self._reporter.only_relays and (problems := self._evidence.problems()):
+            if not (self._made and self._made.only_relays) and (problems := self._evidence.problems()):
                 self._job.say(f"firstfault: {' '.join(problems[:3])}")
         if self._pruning:
             self._pruning.join(_PRUNING_SECONDS)
@@ -109,7 +107,9 @@ class Watch:
         return self.run().job if self._folder.chosen else None
 
     def other_folders(self) -> list[str]:
-        return [each.path for each in peers.others()] if (peers := self._reporter.peers()) else []
+        from firstfault.watcher.peers import Peers
+
+        return [each.path for each in peers.others()] if (peers := Peers.of(self._folder, self.run())) else []
 
     def hang(self, lasts: Callable[[], bool]) -> None:
         self._is_hang_dismissed = False
@@ -131,7 +131,17 @@ class Watch:
         self._soon(lambda: self._reporter.withdraw_alert(cause, why))
 
     def last_words(self, text: str) -> None:
-        self._announcer.last_words(text)
+        if not (self._made and self._made.announcer.said):
+            leave_message(self._environment, text)
+
+    @property
+    def _reporter(self) -> Reporter:
+        """Needs `_speaking`. A healthy run has none, and imports nothing that makes reports."""
+        if self._made is None:
+            from firstfault.watcher.reporter import Reporter
+
+            self._made = Reporter(self._job.say, self._setup, self.run)
+        return self._made
 
     def _add_observers(self, collector: Collector) -> None:
         job = LiveJob(
@@ -139,7 +149,7 @@ class Watch:
             self._folder,
             self._environment,
             self._options,
-            self._evidence.watched,
+            lambda: collector.watched,
             collector.faulted.set,
             self,
             self._job.say,
@@ -161,7 +171,7 @@ class Watch:
                 prune(self._folder.top, time.time() + self.run().clock_offset, self._environment)
 
     def _is_plainly_healthy(self) -> bool:
-        return not self._reporter.hang and not self._evidence.shows_trouble()
+        return not (self._made and self._made.hang) and not self._evidence.shows_trouble()
 
     def _soon(self, action: Callable[[], object]) -> None:
         threading.Thread(target=self._while_running, args=(action,), daemon=True).start()
@@ -172,8 +182,8 @@ class Watch:
             if not self._ended.is_set():
                 action()
 
-    def _report_early(self, collector: Collector) -> None:
-        collector.faulted.wait()
+    def _report_early(self) -> None:
+        self._collector.faulted.wait()
         if not self._ended.wait(GRACE_SECONDS):
             self._while_running(lambda: self._reporter.report_fault(self._evidence.case()))
 
@@ -200,8 +210,7 @@ class Watch:
     def _end_job_for(self, verdict: Verdict | None) -> None:
         if verdict and self._options.kill_on_hang and not verdict.spares_job:
             self._evidence.change(stopped_for_hang=True)
-            if collector := self._evidence.collector:
-                collector.each(lambda observer: observer.before_kill())
+            self._collector.each(lambda observer: observer.before_kill())
             stop_job(self._job.pid)
 
     def _withdraw_hang(self, *, restarted: bool = False) -> None:
@@ -211,13 +220,12 @@ class Watch:
     def _conclude(self) -> bool:
         """Write the final report. True if it has anything to show."""
         self._evidence.restore_folder()
-        if collector := self._evidence.collector:
-            collector.close_all()
+        self._collector.close_all()
         case = self._evidence.case()
         Requests(self._folder).mark(ENDED)
         interrupted = self.run().signal == signal.SIGINT or signal.SIGINT.name in self.run().received
         # Whoever pressed Ctrl-C knows why the job stopped.
-        quiet = interrupted and not self._evidence.has_fault() and not self._announcer.said
+        quiet = interrupted and not self._evidence.has_fault() and not self._reporter.announcer.said
         if not quiet and not self._is_plainly_healthy() and self._reporter.report_end(case):
             return True
         if self._folder.chosen:

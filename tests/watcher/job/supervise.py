@@ -12,7 +12,10 @@ import sys
 import threading
 from pathlib import Path
 
-from firstfault.watcher.job import Job, end_like, original_environment, waiting
+from firstfault.host.inherited import original_environment
+from firstfault.watcher.job import waiting
+from firstfault.watcher.job.ending import end_like
+from firstfault.watcher.job.supervisor import Job
 
 
 def speak(job):

@@ -118,7 +118,7 @@ def test_as_pid_1_it_reaps_orphans_and_reports_a_signal_as_a_shell_would(bench, 
 def test_without_a_folder_the_output_is_only_passed_on(bench):
     program = """
 import os
-from firstfault.watcher.job import Job
+from firstfault.watcher.job.supervisor import Job
 job = Job(["sh", "-c", "echo out; exit 4"], os.environ, output_dir=None)
 print(job.wait().code, job.output_files(), job.capture_problem())
 """

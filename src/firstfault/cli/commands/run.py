@@ -76,7 +76,7 @@ def command(
         saves, checks = parse_names("save", ",".join(save or ())), parse_names("check", ",".join(check or ()))
     except ValueError as error:
         raise FirstfaultError(f"--{error}") from None
-    from firstfault.watcher.job import end_like
+    from firstfault.watcher.job.ending import end_like
 
     if os.environ.get("FIRSTFAULT_DISABLE", "") not in ("", "0"):
         from firstfault.watcher.job.spawn import become

@@ -4,9 +4,3 @@ Three processes share one process group: the supervisor (the caller), the job, a
 the job's output, so the job outlives the supervisor's death, and it tells a signal that was sent to the supervisor
 alone from one that the job has received too.
 """
-
-from firstfault.host.inherited import original_environment
-from firstfault.watcher.job.ending import Ending, end_like
-from firstfault.watcher.job.supervisor import Job
-
-__all__ = ["Ending", "Job", "end_like", "original_environment"]

@@ -28,11 +28,6 @@ class Ending:
     senders: Mapping[int, Sender] = field(default_factory=dict)
     """Who sent each of those, and the job's own."""
 
-    @property
-    def status(self) -> int:
-        """What a shell would show as `$?`."""
-        return 128 + self.signal if self.signal else self.code or 0
-
 
 def end_like(ending: Ending) -> NoReturn:
     """End this process at once, with the job's exit code or by its signal. No `finally` or `atexit` code runs."""
@@ -42,7 +37,7 @@ def end_like(ending: Ending) -> NoReturn:
     # The kernel drops the signals that PID 1 sends to itself.
     if ending.signal and os.getpid() != 1:
         _die_by(ending.signal)
-    os._exit(ending.status)
+    os._exit(128 + ending.signal if ending.signal else ending.code or 0)
 
 
 def _die_by(number: int) -> None:

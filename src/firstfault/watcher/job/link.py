@@ -35,8 +35,8 @@ class Link:
 
     def __init__(self, command: Sequence[str], output_dir: Path | None) -> None:
         self.pid: int | None = None
-        self._streams, self._lasting_problem = open_streams(output_dir)
-        self._saving_problem: str | None = None
+        self._streams, self.lasting_problem = open_streams(output_dir)
+        self.saving_problem: str | None = None
         self._control: socket.socket | None = None
         self._rescued: list[Pump] = []
         self._mid_line = False
@@ -45,13 +45,9 @@ class Link:
         try:
             self._fork(command)
         except OSError as error:
-            self._lasting_problem = f"could not start the process that keeps the job's output: {error.strerror}"
+            self.lasting_problem = f"could not start the process that keeps the job's output: {error.strerror}"
         for stream in self._streams:
             os.close(stream.carrier.source)
-
-    @property
-    def problem(self) -> str | None:
-        return self._lasting_problem or self._saving_problem
 
     def replacements(self) -> dict[int, int]:
         """What the job gets in place of descriptors 1 and 2."""
@@ -73,7 +69,7 @@ class Link:
 
     def save(self, *, last: bool = False) -> None:
         if (problem := self._ask(("save", last), _after(_DISK_PATIENCE))) is not None:
-            self._saving_problem = problem or None
+            self.saving_problem = problem or None
 
     def say(self, text: bytes) -> None:
         with self._saying:
@@ -93,7 +89,7 @@ class Link:
             if self.pid is None or os.waitpid(self.pid, os.WNOHANG)[0] == 0:
                 return
         self.pid, self._mid_line = None, True
-        self._lasting_problem = "the process that keeps the job's output was killed, so the later output was not kept"
+        self.lasting_problem = "the process that keeps the job's output was killed, so the later output was not kept"
         for stream in self._streams:
             if stream.spare and isinstance(stream.carrier, Pump) and (source := stream.spare.take()) is not None:
                 pump = stream.carrier.moved_to(source, Capture(None))

@@ -2,15 +2,12 @@
 
 import errno
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from typing import NoReturn, TypeVar
 
 from firstfault.core.files import start_of
-from firstfault.core.values import value_type
 from firstfault.host.inherited import original_environment, restore_signals_that_python_ignores
 
 _T = TypeVar("_T")
@@ -30,16 +27,10 @@ class StartError(Exception):
         self.code = 127 if number == errno.ENOENT else 126
 
 
-@value_type
-class Inheritance:
-    """The signal state that this process was given, and that the job must get in its turn."""
-
-    mask: frozenset[int]
-    ignores_children: bool
-
-
-def spawn(command: Sequence[str], env: Mapping[str, str], outputs: Mapping[int, int], inherited: Inheritance) -> int:
-    """Run `command` with each descriptor in `outputs` replaced by its value, and return its pid once it has started."""
+def spawn(
+    command: Sequence[str], env: Mapping[str, str], outputs: Mapping[int, int], prepare: Callable[[], None]
+) -> int:
+    """Run `command` with each descriptor in `outputs` replaced by its value, after `prepare`. Returns its pid."""
 
     def start(path: str, arguments: Sequence[str]) -> int:
         process = subprocess.Popen(
@@ -49,7 +40,7 @@ def spawn(command: Sequence[str], env: Mapping[str, str], outputs: Mapping[int, 
             stdout=outputs.get(1),
             stderr=outputs.get(2),
             close_fds=False,
-            preexec_fn=partial(_restore_signals, inherited),
+            preexec_fn=prepare,
         )
         process.returncode = 0  # Or `subprocess` would reap it.
         return process.pid
@@ -66,16 +57,6 @@ def become(command: Sequence[str]) -> NoReturn:
     except StartError as failure:
         print(f"firstfault: {failure}", file=sys.stderr)
         sys.exit(failure.code)
-
-
-def _restore_signals(inherited: Inheritance) -> None:
-    for number in signal.valid_signals():
-        if callable(signal.getsignal(number)):
-            signal.signal(number, signal.SIG_DFL)
-    restore_signals_that_python_ignores()
-    if inherited.ignores_children:
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    signal.pthread_sigmask(signal.SIG_SETMASK, inherited.mask)
 
 
 def _execute(command: Sequence[str], env: Mapping[str, str], start: Callable[[str, Sequence[str]], _T]) -> _T:

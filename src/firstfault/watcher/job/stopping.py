@@ -13,14 +13,9 @@ GRACE_SECONDS = 10.0
 def stop_job(root: int) -> None:
     """SIGTERM to the job's first process and all below it, then SIGKILL to those that stay."""
     family = [each for each in descendants(root) if each.pid != os.getpid()]
-    _send(family, signal.SIGTERM)
-    _send(family, signal.SIGCONT)
-    wait_until(lambda: not any(each.is_alive() for each in family), GRACE_SECONDS)
-    _send(family, signal.SIGKILL)
-
-
-def _send(processes: list[Process], number: int) -> None:
-    for process in processes:
-        with contextlib.suppress(OSError):
-            if process.is_alive():
+    for number in (signal.SIGTERM, signal.SIGCONT, signal.SIGKILL):
+        if number == signal.SIGKILL:
+            wait_until(lambda: not any(each.is_alive() for each in family), GRACE_SECONDS)
+        for process in filter(Process.is_alive, family):
+            with contextlib.suppress(OSError):
                 os.kill(process.pid, number)

@@ -5,11 +5,12 @@ import signal
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from firstfault.host.inherited import restore_signals_that_python_ignores
 from firstfault.watcher.job.descriptors import plug_standard_descriptors
 from firstfault.watcher.job.ending import Ending
 from firstfault.watcher.job.group_signals import CATCHABLE
 from firstfault.watcher.job.link import Link
-from firstfault.watcher.job.spawn import Inheritance, StartError, spawn
+from firstfault.watcher.job.spawn import StartError, spawn
 from firstfault.watcher.job.streams import LOG_NAMES
 from firstfault.watcher.job.waiting import Waiter
 
@@ -28,11 +29,12 @@ class Job:
         """
         self.pid = 0
         """The job's first process; 0 when the command could not be started."""
-        self._inherited = _take_signals()
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, CATCHABLE)
+        self._on_child = signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If ignored, the job's status would be lost.
         plug_standard_descriptors()
         self._link, self._output_dir = Link(command, output_dir), output_dir
         try:
-            self.pid = spawn(command, env, self._link.replacements(), self._inherited)
+            self.pid = spawn(command, env, self._link.replacements(), self._restore_signals)
             self._outcome: Waiter | Ending = Waiter(self.pid, self._link)
         except StartError as error:
             self.say(f"firstfault: {error}")
@@ -50,7 +52,7 @@ class Job:
         """
         if isinstance(self._outcome, Waiter):
             self._outcome = self._outcome.wait()
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT} - self._inherited.mask)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT} - self._mask)
         return self._outcome
 
     def output_files(self) -> list[Path]:
@@ -63,7 +65,7 @@ class Job:
 
     def capture_problem(self) -> str | None:
         """Why the logs are incomplete or impure, as of the last `output_files` or `wait`."""
-        problem = self._link.problem
+        problem = self._link.lasting_problem or self._link.saving_problem
         return problem and f"{problem[0].upper()}{problem[1:]}."
 
     def say(self, text: str) -> None:
@@ -71,10 +73,12 @@ class Job:
         if text:
             self._link.say((text if text.endswith("\n") else text + "\n").encode(errors="backslashreplace"))
 
-
-def _take_signals() -> Inheritance:
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, CATCHABLE)
-    ignores_children = signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
-    if ignores_children:  # The kernel would throw the job's exit status away.
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    return Inheritance(frozenset(mask), ignores_children)
+    def _restore_signals(self) -> None:
+        """In the job, as this process was given them."""
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        restore_signals_that_python_ignores()
+        if self._on_child == signal.SIG_IGN:
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
