@@ -9,7 +9,7 @@ import signal
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from firstfault.watcher.job.capture import Capture
 from firstfault.watcher.job.descriptors import unread, write_all
@@ -113,21 +113,15 @@ class Pump:
     def _write(self, data: bytes) -> None:
         self.mid_line = not data.endswith(b"\n")
         try:
-            for piece in _whole_lines(data) if self._may_be_torn(data) else (data,):
+            for piece in _whole_lines(data) if self._sink_is_pipe else (data,):
                 write_all(self.sink, piece)
         except OSError as error:
             # A full disk would not have killed the bare job with SIGPIPE, and may have room again later.
             self.ended |= error.errno not in _DISK_ERRORS
 
-    def _may_be_torn(self, data: bytes) -> bool:
-        """A long write to a pipe that fills up is interleaved with those of other ranks."""
-        with suppress(OSError):
-            return self._sink_is_pipe and len(data) > select.PIPE_BUF and unread(self.sink) > 0
-        return False
-
 
 def _whole_lines(data: bytes) -> Iterator[bytes]:
-    """Pieces that end with a line and, where the lines allow it, are short enough to be written atomically."""
+    """Pieces short enough to be written atomically, if the lines allow it, so that other ranks can't tear them."""
     start = 0
     while start < len(data):
         end = data.rfind(b"\n", start, start + select.PIPE_BUF) + 1 or data.find(b"\n", start) + 1 or len(data)
