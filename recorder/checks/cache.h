@@ -17,7 +17,7 @@ void cache_retire_pool(uint64_t pool);
 /* How many captures and pools of PyTorch's own are open. */
 extern int pools_open;
 
-/* With the lock. The fields are as agent/checks/statistics.py reads them. */
+/* With the lock. The fields are as agent/checks/allocator.py reads them. */
 extern struct usage {
   struct statistic {
     uint64_t current, peak, allocated, freed;

@@ -1,4 +1,4 @@
-"""What the jobs of test_memory.py start with: tensors and operators as the agent would tell the recorder of them."""
+"""What the jobs of test_memory.py start with: tensors and operators as recorder/operators would tell the recorder of them."""
 
 import ctypes
 import os
@@ -32,10 +32,10 @@ def free(address):
     pool.release(word(address))
 
 
-def use(address, flags=0, stream=0, size=4096):
+def use(address, flags=0, stream=0, size=4096, time=None):
     uses = struct.pack("3Q", address, size, flags)
     recorder.firstfault_innermost_frame()
-    recorder.firstfault_operator_used(_NAME, 0, word(stream), word(page.longs[CLOCK]), uses, word(1))
+    recorder.firstfault_operator_used(_NAME, 0, word(stream), word(time or page.longs[CLOCK]), uses, word(1))
 
 
 def verdict():

@@ -50,6 +50,18 @@ def test_a_freed_tensor_is_caught_though_others_were_made_since(checked):
     assert origin(result) == [("freed", "FREED"), ("allocated", "MADE")]
 
 
+def test_an_operator_may_free_its_own_input(checked):
+    result = checked("""
+        address, began = tensor(), page.longs[CLOCK]
+        free(address)
+        use(address, time=began)
+        during = verdict()
+        use(address)
+        show([during, verdict()])
+    """)
+    assert result.printed == [None, "freed"]
+
+
 def test_a_race_names_both_sides_though_the_first_had_finished(checked):
     result = checked("""
         address, side = tensor(), gpu.stream()

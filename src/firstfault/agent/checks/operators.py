@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import enum
+import functools
 from importlib import import_module
 from typing import Any
 
@@ -107,7 +108,7 @@ def describe(name: str, overload: str) -> Operator:
     namespace, _, short = name.partition("::")
     function = getattr(getattr(getattr(_torch.ops, namespace), short), overload or "default")
     traits = _own_traits(short, schema) if namespace == "aten" else Trait.OPAQUE | Trait.PARTIAL
-    has_kernel = function.has_kernel_for_dispatch_key
+    has_kernel = functools.partial(_torch._C._dispatch_has_kernel_for_dispatch_key, function.name())
     is_view = function.is_view or _torch.Tag.inplace_view in function.tags
     found = {
         Trait.IDLE: (is_view and not traits & (Trait.TAKES_IN | Trait.DETACHES))
