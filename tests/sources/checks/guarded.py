@@ -1,4 +1,4 @@
-"""What the jobs of test_memory.py start with: tensors and operators as recorder/operators would tell the recorder of them."""
+"""What the jobs of test_memory.py start with: tensors and operators as recorder/operators would tell of them."""
 
 import ctypes
 import os
