@@ -31,7 +31,7 @@ def overrun_in(recordings: Sequence[Recording], gpus: Sequence[GpuHealth], findi
     if recording.fault.code != ILLEGAL_ADDRESS or not suspects or not recording.journal.entries:
         return None
     history, fault = History(recording, suspects[0]), gpu_fault_of(recording, gpus)
-    held = (touch.lifetime for touch in history.touches(history.fault))
+    held = (touch.lifetime for touch in history.fault.touches)
     given = list(dict.fromkeys(each for each in held if each and each.is_pooled))
     if fault.address is None:
         steps = tuple(_allocated(each, recording, counted(each.size, "byte")) for each in given)
@@ -40,7 +40,9 @@ def overrun_in(recordings: Sequence[Recording], gpus: Sequence[GpuHealth], findi
     near = [each for each in given if each.base - _GAP <= hit < each.end + _GAP]
     if not (tensor := min(near, key=lambda each: max(each.base - hit, hit - each.end), default=None)):
         # A library's kernel may keep its pointers where we don't see them.
-        living = history.lifetimes.living(history.fault.meant_at, hit - PAGE, hit)
+        living = history.lifetimes.overlapping(
+            hit - PAGE, hit, until=history.fault.meant_at, outliving=history.fault.meant_at
+        )
         tensor = next((each for each in living if each.is_pooled), None)
     if not tensor or tensor.base <= hit < tensor.end:
         return None

@@ -29,10 +29,13 @@ class Access:
     role: Role
     dtype: str | None = None
     layout: Layout | None = None
-    """Where it is known, with `width`, exactly these bytes are touched."""
-    width: int = 1
+    """Where it is known, exactly these elements are touched. Without a type, they are bytes."""
     is_plain: bool = True
     """False for a word in a structure, which may be only padding that looks like a pointer."""
+
+    @property
+    def width(self) -> int:
+        return ITEM_SIZES.get(self.dtype or "", 1)
 
     @property
     def end(self) -> int | None:
@@ -56,11 +59,10 @@ class Access:
 
 def access_to(tensor: Tensor, role: Role) -> Access:
     """To all of a tensor's elements."""
-    width = ITEM_SIZES.get(tensor.dtype)
-    if width is None or not tensor.count:
+    if tensor.dtype not in ITEM_SIZES or not tensor.count:
         return Access(tensor.address, role)
-    layout = tuple((size, stride * width) for size, stride in zip(tensor.shape, tensor.strides, strict=True))
-    return Access(tensor.address, role, tensor.dtype, layout, width)
+    strides = (stride * ITEM_SIZES[tensor.dtype] for stride in tensor.strides)
+    return Access(tensor.address, role, tensor.dtype, tuple(zip(tensor.shape, strides, strict=True)))
 
 
 def tensors_in(operands: tuple[Operand, ...]) -> Iterator[Tensor]:

@@ -11,18 +11,9 @@ from dataclasses import replace
 from firstfault.recording.facts import Kind, Risk, Work
 from firstfault.sources.launches.kernel_names import parameter_types
 from firstfault.sources.launches.pointers import addresses_in, words_of
+from firstfault.sources.origins import kernel_kinds
 from firstfault.sources.origins.access import Access, Role, access_to, tensors_in
 from firstfault.sources.origins.elementwise import elementwise_accesses
-from firstfault.sources.origins.kernel_kinds import (
-    dtype_named,
-    elementwise_dtypes,
-    family,
-    generated_dtype,
-    is_cupy_s,
-    is_hand_written,
-    is_xla_s,
-    reduced_dtype,
-)
 
 _LISTS = re.compile(r"multi_tensor_apply_kernel<[\w:() ]*TensorListMetadata<(\d)>")
 _LIST_LENGTHS = {1: 110, 2: 64, 3: 48, 4: 36, 5: 30}
@@ -57,37 +48,36 @@ def _transfer(work: Work) -> list[Access]:
 
 
 def _by_declaration(work: Work) -> Iterator[Access]:
-    is_custom = is_hand_written(work)
-    is_library = work.risk == Risk.PLAIN and "at::" not in work.name and not is_cupy_s(work)
+    is_custom = kernel_kinds.is_hand_written(work)
+    is_library = work.risk == Risk.PLAIN and "at::" not in work.name and not kernel_kinds.is_cupy_s(work)
     types = parameter_types(work) or [""] * len(work.parameters)
     for (start, size), declared in zip(work.parameters or ((0, len(work.data)),), types or [""], strict=True):
         data = work.data[start : start + size] if start % 8 == 0 else b""
         if size == 8:
             role = Role.READS if "const*" in declared else Role.UNKNOWN if is_library else Role.MAY_WRITE
-            if is_xla_s(work):  # Results come last.
+            if kernel_kinds.is_xla_s(work):  # Results come last.
                 role = Role.WRITES if start == work.parameters[-1][0] else Role.READS
-            yield from (Access(address, role, dtype_named(declared)) for address in addresses_in(data))
+            yield from (Access(address, role, kernel_kinds.dtype_named(declared)) for address in addresses_in(data))
         else:
             yield from _in_structure(work, data, is_custom=is_custom)
 
 
-def _in_structure(work: Work, data: bytes, *, is_custom: bool) -> Iterator[Access]:
-    name = family(work.name) if "at::" in work.name else ""
+def _in_structure(work: Work, data: bytes, *, is_custom: bool) -> list[Access]:
+    name, first = kernel_kinds.family(work.name) if "at::" in work.name else "", list(addresses_in(data[:8]))
     if name == "reduce_kernel" and len(data) > 64:  # The source and two destinations are near its end.
-        source, *destinations = words_of(data[-64:-40])
-        yield Access(source, Role.READS, elementwise_dtypes(work.name, 2)[1])
-        yield from (Access(address, Role.WRITES, reduced_dtype(work.name)) for address in destinations if address)
-    elif name.startswith("distribution_elementwise") and len(data) >= 16:
-        yield from (Access(address, Role.WRITES, generated_dtype(work)) for address in addresses_in(data[:8]))
-    elif name.startswith("CatArrayBatchedCopy"):  # One row of the grid for each input; the rest is left as it was.
-        yield from (Access(address, Role.READS) for address in addresses_in(data[: 8 * work.grid[1]]))
-    elif "TensorInfo<" in work.name and len(data) in _TENSOR_INFO_SIZES:
-        yield from (Access(address, Role.UNKNOWN) for address in addresses_in(data[:8]))
-    else:
-        skipped = _THREE_TENSORS if "scatter_gather" in name or "gpu_index_kernel" in work.name else 0
-        role = Role.MAY_WRITE if is_custom or name == "multi_tensor_apply_kernel" else Role.UNKNOWN
-        first = set(addresses_in(data[:8])) if is_custom or is_cupy_s(work) else ()  # as in CuPy's arrays
-        yield from (Access(address, role, is_plain=address in first) for address in addresses_in(data[skipped:]))
+        (source, *destinations), result = words_of(data[-64:-40]), kernel_kinds.reduced_dtype(work.name)
+        read = Access(source, Role.READS, kernel_kinds.elementwise_dtypes(work.name, 2)[1])
+        return [read, *(Access(address, Role.WRITES, result) for address in destinations if address)]
+    if name.startswith("distribution_elementwise") and len(data) >= 16:
+        return [Access(address, Role.WRITES, kernel_kinds.generated_dtype(work)) for address in first]
+    if name.startswith("CatArrayBatchedCopy"):  # One row of the grid for each input; the rest is left as it was.
+        return [Access(address, Role.READS) for address in addresses_in(data[: 8 * work.grid[1]])]
+    if "TensorInfo<" in work.name and len(data) in _TENSOR_INFO_SIZES:
+        return [Access(address, Role.UNKNOWN) for address in first]
+    skipped = _THREE_TENSORS if "scatter_gather" in name or "gpu_index_kernel" in work.name else 0
+    role = Role.MAY_WRITE if is_custom or name == "multi_tensor_apply_kernel" else Role.UNKNOWN
+    plain = first if is_custom or kernel_kinds.is_cupy_s(work) else ()  # as in CuPy's arrays
+    return [Access(address, role, is_plain=address in plain) for address in addresses_in(data[skipped:])]
 
 
 def _with_operands(accesses: list[Access], work: Work) -> list[Access]:

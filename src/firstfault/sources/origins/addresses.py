@@ -10,7 +10,7 @@ from firstfault.sources.launches.telling_bytes import reinterpret
 from firstfault.sources.origins.history import Touch
 from firstfault.sources.origins.inquiry import FAR, Inquiry, Why
 from firstfault.sources.origins.kernel_kinds import only_moves
-from firstfault.sources.origins.trail import State
+from firstfault.sources.origins.trail import State, are_floats
 from firstfault.sources.origins.xids import PAGE
 
 _INVALID_VALUE, _MISALIGNED_ADDRESS = 1, 716
@@ -31,7 +31,7 @@ def misaligned(inquiry: Inquiry) -> Why | None:
     """The driver's error says so. But most addresses that come from garbage are misaligned too."""
     if inquiry.code != _MISALIGNED_ADDRESS or _was_fed_garbage(inquiry):
         return None
-    worst = min(inquiry.pointers, key=_alignment, default=None)
+    worst = min(inquiry.history.pointers, key=_alignment, default=None)
     if not worst or not worst.lifetime or not inquiry.is_exact:
         return Why("misaligned", "", advice=(_ALIGN_VIEWS, _ALIGN_OFFSETS))
     if _alignment(worst) >= _VECTOR:
@@ -54,7 +54,7 @@ def offset_overflow(inquiry: Inquiry) -> Why | None:
     index = next((each for each in indexes if isinstance(each, int)), None)
     if index and reinterpret(index):
         return None
-    for touch in inquiry.pointers:
+    for touch in inquiry.history.pointers:
         back, room = touch.access.address - (hit or touch.access.address), touch.end - touch.access.address
         is_a_tensor = touch.lifetime and (touch.lifetime.is_pooled or touch.lifetime.base == touch.access.address)
         widths = (round(back / -index),) if index else (1, 2, 4, 8, 16)  # Such an index must itself have wrapped.
@@ -98,16 +98,15 @@ def shared_memory(inquiry: Inquiry) -> Why | None:
 
 def shared_memory_refused(recording: Recording) -> Why | None:
     """The last launch was refused, and only its shared memory can have been too large."""
-    for record in (
-        each for each in recording.records[-1:] if (each.kind, each.result) == (Kind.KERNEL, _INVALID_VALUE)
-    ):
-        work = recording.decoder.work(record)
-        sizes = zip(work.block + work.grid, _BLOCK_LIMIT + _GRID_LIMIT, strict=False)
-        fits = math.prod(work.block) <= _BLOCK_LIMIT[0] and all(0 < size <= limit for size, limit in sizes)
-        if fits and work.shared_bytes and work.shared_bytes > _DEFAULT_SHARED:
-            sentence = f"The launch asked for {size_text(work.shared_bytes)}. A kernel gets 48 KiB unless it opts in."
-            return Why("shared-memory", sentence, advice=(_OPT_IN,))
-    return None
+    if [(each.kind, each.result) for each in recording.records[-1:]] != [(Kind.KERNEL, _INVALID_VALUE)]:
+        return None
+    work = recording.decoder.work(recording.records[-1])
+    sizes = zip(work.block + work.grid, _BLOCK_LIMIT + _GRID_LIMIT, strict=False)
+    fits = math.prod(work.block) <= _BLOCK_LIMIT[0] and all(0 < size <= limit for size, limit in sizes)
+    if not fits or not work.shared_bytes or work.shared_bytes <= _DEFAULT_SHARED:
+        return None
+    sentence = f"The launch asked for {size_text(work.shared_bytes)}. A kernel gets 48 KiB unless it opts in."
+    return Why("shared-memory", sentence, advice=(_OPT_IN,))
 
 
 def place_of_address(inquiry: Inquiry) -> Why | None:
@@ -128,7 +127,7 @@ def place_of_address(inquiry: Inquiry) -> Why | None:
         if indexed := inquiry.indexed_by(root):
             index = f"the value {root.wanted} in {_name(inquiry, root.read)}"
             return Why(None, f"{opening}, which is where {index} leads from {_name(inquiry, indexed)}.")
-    nearest = min(inquiry.pointers, key=lambda each: abs(_offset(each, hit)), default=None)
+    nearest = min(inquiry.history.pointers, key=lambda each: abs(_offset(each, hit)), default=None)
     former = inquiry.history.lifetimes.last_freed(hit, inquiry.position)
     freed = inquiry.at_entry("freed", former.died).site if former and former.died else None
     parts = [f"in memory that line {freed.line} had freed"] if freed and freed.line else []
@@ -140,8 +139,7 @@ def place_of_address(inquiry: Inquiry) -> Why | None:
 
 def _was_fed_garbage(inquiry: Inquiry) -> bool:
     """A tensor that was written as integers now holds floats."""
-    roots = (each for each in inquiry.trail.roots if "int" in (each.written_dtype or ""))
-    return any((bytes_ := reinterpret(each.wanted)) and bytes_.is_float for each in roots)
+    return any("int" in (each.written_dtype or "") and are_floats(each.wanted) for each in inquiry.trail.roots)
 
 
 def _offset(touch: Touch, address: int) -> int:

@@ -31,11 +31,14 @@ class Assignment:
 
 
 class SourceFile:
-    """Raises SyntaxError, ValueError or RecursionError for text that is no Python."""
+    """Text that is no Python has no statements."""
 
     def __init__(self, text: str) -> None:
         self._lines = text.split("\n")
-        self._module = ast.parse(text)
+        try:
+            self._module = ast.parse(text)
+        except (SyntaxError, ValueError, RecursionError):
+            self._module = ast.parse("")
 
     def assignments_for(self, line: int) -> list[Assignment]:
         """Those that can reach the statement at this line, the nearest first."""
@@ -43,7 +46,8 @@ class SourceFile:
         if len(path) < 2 or isinstance(path[-1], (*_SCOPES, ast.ClassDef)):
             return []
         found = [each for name in dict.fromkeys(_names_used(path[-1])) for each in self._reaching(name, path)]
-        called = {_own_name(_root(node.func)) for node in ast.walk(path[-1]) if isinstance(node, ast.Call)}
+        callees = (node.func for node in ast.walk(path[-1]) if isinstance(node, ast.Call))
+        called = {_own_name(each.value if isinstance(each, ast.Subscript) else each) for each in callees}  # k[grid]
         found = [replace(each, is_called=each.name in called) for each in found]
         found = [each for each in dict.fromkeys(found) if not path[-1].lineno <= each.line <= line]  # type: ignore[attr-defined]
         return sorted(found, key=lambda each: (each.line > line, abs(line - each.line)))[:_LIMIT]
@@ -117,11 +121,6 @@ def _names_used(statement: ast.AST) -> Iterator[str]:
         is_read = isinstance(getattr(node, "ctx", None), ast.Load) or isinstance(statement, ast.AugAssign)
         if is_read and isinstance(node, ast.Name | ast.Attribute) and (name := _own_name(node)):
             yield name
-
-
-def _root(node: ast.expr) -> ast.expr:
-    """Of `kernel[grid]`, the kernel."""
-    return node.value if isinstance(node, ast.Subscript) else node
 
 
 def _own_name(node: ast.expr) -> str | None:

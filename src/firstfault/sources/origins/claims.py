@@ -14,12 +14,13 @@ from firstfault.recording.tensors import Reading
 from firstfault.sources.health.facts import GpuHealth
 from firstfault.sources.launches.narrowing import Narrowed, Narrower
 from firstfault.sources.launches.pointers import ILLEGAL_ADDRESS
-from firstfault.sources.launches.telling_bytes import reinterpret, with_reading
+from firstfault.sources.launches.telling_bytes import with_reading
 from firstfault.sources.origins.addresses import shared_memory_refused
 from firstfault.sources.origins.inquiry import Why
 from firstfault.sources.origins.inspector import Answers, Inspector
 from firstfault.sources.origins.investigation import investigate
 from firstfault.sources.origins.kernel_kinds import is_hand_written
+from firstfault.sources.origins.trail import are_floats
 from firstfault.sources.origins.xids import GpuFault, gpu_fault_of, logged_fault
 
 _EXAMINED = 2
@@ -36,8 +37,10 @@ def examine(recording: Recording, memory: DeviceMemory, read_source: Callable[[s
     for suspect in (each for each in narrowed.suspects[:_EXAMINED] if each.work.kind < Kind.GRAPH):
         why = investigate(recording, suspect, inspector, gpu_fault, is_exact=True)
         value = recording.notes.readings.get(suspect.key, Reading()).value
-        bytes_ = reinterpret(value.value) if value and not why.mechanism else None  # as after an overrun that we missed
-        wrote_astray |= why.wrote_astray or bool(bytes_ and bytes_.is_float)
+        is_unexplained = (
+            value is not None and not why.mechanism and are_floats(value.value)
+        )  # an overrun that we missed
+        wrote_astray |= why.wrote_astray or is_unexplained
         if value:
             break
     return answers, wrote_astray

@@ -1,7 +1,7 @@
 """The earliest tensor, on the way back from a fault, that holds its bad value."""
 
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from operator import attrgetter
 
 from firstfault.sources.launches.bounds import bounds_of
 from firstfault.sources.origins.inquiry import Inquiry
@@ -11,6 +11,7 @@ from firstfault.sources.origins.trail import Link, State
 _INFINITY_DEPTH = 4
 """How far before the first NaN a minus infinity is taken for its cause, and not for an ordinary mask."""
 _INTEGERS = 2
+_WRITTEN_AT = attrgetter("written_at")
 
 
 def first_appearance(inquiry: Inquiry) -> Link | None:
@@ -18,11 +19,11 @@ def first_appearance(inquiry: Inquiry) -> Link | None:
     root = min(inquiry.trail.roots, key=lambda each: suspicion(inquiry, each), default=None)
     if not root or suspicion(inquiry, root) > _INTEGERS:
         return None
-    found = _earliest(root, (each for each in _behind(inquiry, root) if each.wanted != "-inf"))
-    near = (each for each in _behind(inquiry, found) if each.depth - found.depth <= _INFINITY_DEPTH)
-    found = _earliest(found, (each for each in near if each.wanted == "-inf"))
-    while found.writers and only_moves(found.writers[0].step.work):
-        sources = [each for each in found.inputs if each.through is found.writers[0] and not each.past_clean]
+    found = min([root, *(each for each in _holders(inquiry, root) if each.wanted != "-inf")], key=_WRITTEN_AT)
+    near = (each for each in _holders(inquiry, found) if each.depth - found.depth <= _INFINITY_DEPTH)
+    found = min([found, *(each for each in near if each.wanted == "-inf")], key=_WRITTEN_AT)
+    while found.writer and only_moves(found.writer.step.work):
+        sources = [each for each in found.inputs_of(found.writer) if not each.past_clean]
         if len(sources) != 1 or not sources[0].writers or _was_valid_there(inquiry, sources[0]):
             break
         found = sources[0]
@@ -40,31 +41,23 @@ def suspicion(inquiry: Inquiry, root: Link) -> int:
 
 def _maker_of_nan(link: Link) -> Link | None:
     """Where memory is gone and this launch only passed NaN on, the nearest before it that can make one."""
-    waiting, seen = deque([link] if link.wanted == "nan" else []), {link}
-    while waiting:
-        if (each := waiting.popleft()).writers and can_make_nan(each.writers[0].step.work):
-            return each
-        unknown = [one for one in each.inputs if one.state == State.UNKNOWN and not one.past_clean and one not in seen]
-        seen.update(unknown)
-        waiting += unknown
-    return None
+    gone = [link, *_behind(link, lambda each: each.state == State.UNKNOWN)] if link.wanted == "nan" else []
+    return next((each for each in gone if each.writer and can_make_nan(each.writer.step.work)), None)
 
 
-def _earliest(link: Link, others: Iterator[Link]) -> Link:
-    return min((link, *others), key=lambda each: each.writers[0].step.order if each.writers else (0, 0))
-
-
-def _behind(inquiry: Inquiry, link: Link) -> Iterator[Link]:
+def _holders(inquiry: Inquiry, link: Link) -> Iterator[Link]:
     """The reads behind this one that hold the bad value."""
-    waiting, seen = list(link.inputs), set()
-    while waiting:
-        if (each := waiting.pop()) in seen:
-            continue
-        seen.add(each)
-        if not each.past_clean and not (each.state == State.BAD and _was_valid_there(inquiry, each)):
-            waiting += each.inputs
-            if each.state == State.BAD and (each.writers or not each.read.is_on_host):
-                yield each
+    behind = _behind(link, lambda each: each.state != State.BAD or not _was_valid_there(inquiry, each))
+    return (each for each in behind if each.state == State.BAD and (each.writers or not each.read.is_on_host))
+
+
+def _behind(link: Link, may_pass: Callable[[Link], bool]) -> list[Link]:
+    """The nearest first, as far as the bad value can have come."""
+    found, seen = [link], {link}
+    for reached in found:
+        found += [each for each in reached.inputs if each not in seen and not each.past_clean and may_pass(each)]
+        seen.update(reached.inputs)
+    return found[1:]
 
 
 def _was_valid_there(inquiry: Inquiry, link: Link) -> bool:
@@ -74,7 +67,6 @@ def _was_valid_there(inquiry: Inquiry, link: Link) -> bool:
         return False
     return any(
         lifetime.base <= bound.tensor.address < lifetime.end and value < (bound.high or 0)
-        for each in inquiry.history.users(lifetime)
-        if link.writers[0].step.order < each.step.order < inquiry.history.fault.order
+        for each in inquiry.history.users(lifetime, link.written_at, inquiry.history.fault.order)
         for bound in bounds_of(each.step.work).each
     )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
+from operator import attrgetter
 
 from firstfault.recording.facts import Condition, Record, Recording, Stack, Work
 from firstfault.recording.journal import Act, Allocator, Entry
@@ -19,6 +20,7 @@ from firstfault.sources.origins.ordering import Ordering
 
 _SAME_CALL = 16
 """How many records one operator may take."""
+_LAST, _ORDER = 2**64, attrgetter("step.order")
 _GAPS = Condition.LOST_LAUNCHES | Condition.UNWATCHED_CALL | Condition.LOST_LIFETIMES | Condition.LOST_ALLOCATIONS
 
 
@@ -31,10 +33,11 @@ class Step:
     work: Work
     meant_at: int
     """The journal's position when its pointers were taken: for a node, at the capture."""
-
-    @property
-    def order(self) -> Order:
-        return self.record.sequence, self.node or 0
+    order: Order
+    queued: Entry | None
+    """For a copy from pinned memory, the digest of its source when it was queued."""
+    touches: list[Touch] = field(default_factory=list)
+    """Without the words in structures that point to nothing alive."""
 
     @property
     def stack(self) -> Stack:
@@ -85,25 +88,16 @@ class History:
         self.ordering = Ordering(recording)
         self._index = LaunchIndex(recording, suspect.record)
         self._whole_from = max(recording.first_sequence, recording.journal.first_sequence)
-        self._steps: dict[Order, Step] = {}
-        self._touches: dict[Step, list[Touch]] = {}
+        self.steps: dict[Order, Step] = {}
+        """Those that have been looked at, which is what the analysis costs."""
+        self._digests = {entry.sequence: entry for entry in recording.journal.entries if entry.kind == Act.DIGESTED}
         self._users: dict[Lifetime, list[Touch]] = {}
         self._writes: dict[Lifetime, list[Touch]] = {}
         self._has_output: dict[Step, bool] = {}
         self._forgotten: dict[tuple[int, int], Lifetime] = {}
         self.fault = self.step((suspect.record.sequence, suspect.node or 0))
-
-    @property
-    def decoded(self) -> int:
-        """How many steps have been looked at, which is what the analysis costs."""
-        return len(self._steps)
-
-    def touches(self, step: Step) -> list[Touch]:
-        """Without the words in structures that point to nothing alive."""
-        if step not in self._touches:
-            found = (self.touch(step, access) for access in dict.fromkeys(accesses_of(step.work)))
-            self._touches[step] = [each for each in found if each.access.is_plain or each.lifetime]
-        return self._touches[step]
+        self.pointers = [each for each in self.fault.touches if each.lifetime and each.access.is_plain]
+        """The faulting launch's, where they are sure to be pointers to live memory."""
 
     def touch(self, step: Step, access: Access) -> Touch:
         """Its lifetime is None for a pointer to nothing, and to a part of a pool that no tensor had."""
@@ -112,25 +106,25 @@ class History:
             return Touch(step, access, lifetime)
         if step.node is not None and step.meant_at <= self.recording.journal.retired and self.lifetimes.has_pools:
             # The journal keeps none of a graph's temporaries, so each is known only by its address.
-            unknown = Lifetime(Entry(0, access.address, 1, 0, 0, Act.ALLOCATED, Allocator.PYTORCH))
+            unknown = Lifetime(access.address, 1, Entry(0, access.address, 1, 0, 0, Act.ALLOCATED, Allocator.PYTORCH))
             return Touch(step, access, self._forgotten.setdefault((step.record.subject, access.address), unknown))
         return Touch(step, access, None if self.lifetimes.is_a_pool(lifetime) else lifetime)
 
-    def users(self, lifetime: Lifetime) -> list[Touch]:
-        """All touches that were meant for it, in order."""
-        if lifetime not in self._users:
-            last = lifetime.died.sequence if lifetime.died else 2**64
+    def users(self, lifetime: Lifetime | None, after: Order = (0, 0), before: Order = (_LAST, 0)) -> list[Touch]:
+        """The touches that were meant for it, in order."""
+        if lifetime and lifetime not in self._users:
+            last = lifetime.died.sequence if lifetime.died else _LAST
             orders = self._index.pointing_into(lifetime.base, lifetime.end, lifetime.born.sequence, last)
-            touches = (touch for order in orders for touch in self.touches(self.step(order)))
+            touches = (touch for order in orders for touch in self.step(order).touches)
             self._users[lifetime] = [touch for touch in touches if touch.lifetime is lifetime]
-        return self._users[lifetime]
+        return _between(self._users[lifetime], after, before) if lifetime else []
 
-    def writes(self, lifetime: Lifetime) -> list[Touch]:
+    def writes(self, lifetime: Lifetime | None, after: Order = (0, 0), before: Order = (_LAST, 0)) -> list[Touch]:
         """Those that did write to it, or may well have."""
-        if lifetime not in self._writes:
+        if lifetime and lifetime not in self._writes:
             users = self.users(lifetime)
             self._writes[lifetime] = [each for each in users if self.effect(each) in (Role.WRITES, Role.MAY_WRITE)]
-        return self._writes[lifetime]
+        return _between(self._writes[lifetime], after, before) if lifetime else []
 
     def effect(self, touch: Touch) -> Role:
         """Its role, as far as the tensors' ages settle that: what makes a fresh tensor only reads the others."""
@@ -140,7 +134,7 @@ class History:
             return Role.WRITES
         is_in_place = (touch.step.work.operator or "").endswith("_") and touch.access.role == Role.MAY_WRITE
         if touch.step not in self._has_output:
-            self._has_output[touch.step] = any(map(self.makes, self.touches(touch.step)))
+            self._has_output[touch.step] = any(map(self.makes, touch.step.touches))
         return Role.READS if self._has_output[touch.step] and not is_in_place else touch.access.role
 
     def may_read(self, touch: Touch) -> bool:
@@ -195,8 +189,7 @@ class History:
         order = read.step.order
         if not read.lifetime or any(each.step.order > order for each in self.later_tenants(read)):
             return False
-        writes = self.writes(read.lifetime)
-        later = writes[bisect.bisect_left(writes, order, key=lambda each: each.step.order) :]
+        later = self.writes(read.lifetime, after=(order[0], order[1] - 1))  # with its own step's
         sure = (each for each in later if each.step is not read.step or each.access.role == Role.WRITES)
         return not any(
             each.step is not self.fault and each.overlaps(read) and self.may_have_run(each.step) for each in sure
@@ -206,12 +199,7 @@ class History:
     def stale_touches(self) -> list[Touch]:
         """Those of the graphs' nodes whose tensors had been freed when they were replayed."""
         steps = (self.step(order) for order, (_, node) in self._index.launched.items() if node is not None)
-        return [touch for step in steps if step.meant_at for touch in self.touches(step) if touch.is_stale]
-
-    @cached_property
-    def digests(self) -> dict[int, Entry]:
-        """By the sequence of a copy from pinned memory."""
-        return {entry.sequence: entry for entry in self.recording.journal.entries if entry.kind == Act.DIGESTED}
+        return [touch for step in steps if step.meant_at for touch in step.touches if touch.is_stale]
 
     def was_filled_unseen(self, lifetime: Lifetime) -> bool:
         """The call that allocated it also launched work, none of which shows its address."""
@@ -229,9 +217,18 @@ class History:
 
     def step(self, order: Order) -> Step:
         """The launch or node at that place."""
-        if order not in self._steps:
+        if order not in self.steps:
             (record, node), decoder = self._index.launched[order], self.recording.decoder
             work = decoder.work(record) if node is None else decoder.graph(record)[node].work
             meant_at = self.lifetimes.position_of(record.sequence) if node is None else work.captured_at
-            self._steps[order] = Step(record, node, work, meant_at)
-        return self._steps[order]
+            queued = self._digests.get(record.sequence) if node is None else None
+            step = self.steps[order] = Step(record, node, work, meant_at, order, queued)
+            found = (self.touch(step, access) for access in dict.fromkeys(accesses_of(work)))
+            step.touches = [each for each in found if each.access.is_plain or each.lifetime]
+        return self.steps[order]
+
+
+def _between(touches: list[Touch], after: Order, before: Order) -> list[Touch]:
+    """It is called for every touch of a tensor, so the whole list is not copied."""
+    first, end = bisect.bisect_right(touches, after, key=_ORDER), bisect.bisect_left(touches, before, key=_ORDER)
+    return touches if end - first == len(touches) else touches[first:end]

@@ -16,24 +16,18 @@ _SENTENCE = "The host refilled a pinned buffer while its asynchronous copy was s
 _ADVICE = "Record an event after the copy, and wait for it before refilling the buffer; or pin a new one each time."
 
 
-def host_buffer_reused(inquiry: Inquiry) -> Why | None:
-    """What arrived is a later filling, or the buffer was seen to change while the copy had yet to start."""
-    return _find(inquiry, by_elimination=False)
-
-
-def host_buffer_changed(inquiry: Inquiry) -> Why | None:
-    """For when nothing on the GPU accounts for it: what arrived is not what was queued, and the buffer has changed."""
-    return _find(inquiry, by_elimination=True)
-
-
 def has_landed(inquiry: Inquiry, copy: Touch) -> bool | None:
     """Whether the destination holds what its source had when the copy was queued. None unless that is pinned."""
-    queued = _queued(inquiry, copy)
+    queued = copy.step.queued
     now = _digest_now(inquiry, copy) if queued else None
     return None if queued is None or now is None else now == queued.address
 
 
-def _find(inquiry: Inquiry, *, by_elimination: bool) -> Why | None:
+def host_buffer_reused(inquiry: Inquiry, *, by_elimination: bool = False) -> Why | None:
+    """What arrived is a later filling, or the buffer was seen to change while the copy had yet to start.
+
+    Where nothing on the GPU accounts for it, it is enough that neither what arrived nor the buffer is what was queued.
+    """
     copies = ((link, write) for link in inquiry.lineage() for write in link.writers[:2])
     copy = next((write for link, write in copies if _was_refilled(inquiry, link, write, by_elimination)), None)
     if not copy:
@@ -51,29 +45,23 @@ def _find(inquiry: Inquiry, *, by_elimination: bool) -> Why | None:
 
 
 def _was_refilled(inquiry: Inquiry, link: Link, copy: Touch, by_elimination: bool) -> bool:
-    history, queued = inquiry.history, _queued(inquiry, copy)
-    source = next((each for each in history.touches(copy.step) if each is not copy), None)
+    history, queued, sequence = inquiry.history, copy.step.queued, copy.step.record.sequence
+    source = next((each for each in copy.step.touches if each is not copy), None)
     if not queued or not source or not source.lifetime or inquiry.cannot_have_started(copy.step):
         return False
-    by_gpu = (
-        each for each in history.users(source.lifetime) if each.access.role != Role.READS and each.overlaps(source)
-    )
-    sequence = copy.step.record.sequence
-    if any(
-        history.may_have_run(each.step) and not history.ordering.host_saw_finish(each.step.record, sequence)
-        for each in by_gpu
-    ):
+    writable = (each for each in history.users(source.lifetime) if each.access.role != Role.READS)
+    by_gpu = (each.step for each in writable if each.overlaps(source) and history.may_have_run(each.step))
+    if not all(history.ordering.host_saw_finish(step.record, sequence) for step in by_gpu):
         return False
     later = [entry for entry in _later_digests(inquiry, source) if entry.address != queued.address]
     mark = next((each.sequence for each in history.earlier_on_stream(copy.step) if each.kind == Kind.MARK), 0)
     was_waiting = any(entry.size < mark for entry in later)
-    is_whole = copy is link.writers[0] and history.is_intact(Touch(link.read.step, copy.access, copy.lifetime))
+    is_whole = copy is link.writer and history.is_intact(Touch(link.read.step, copy.access, copy.lifetime))
     arrived = _digest_now(inquiry, copy) if is_whole else None
     if arrived is None or arrived == queued.address:
         return arrived is None and was_waiting
     fillings = {_digest_now(inquiry, source), *(entry.address for entry in later)} - {None, queued.address}
-    users = history.users(copy.lifetime) if copy.lifetime else []
-    since = (each for each in users if each.step.order > copy.step.order and each.step is not history.fault)
+    since = (each for each in history.users(copy.lifetime, copy.step.order) if each.step is not history.fault)
     is_left_alone = all(each.access.role == Role.READS or not is_hand_written(each.step.work) for each in since)
     return was_waiting or arrived in fillings or (by_elimination and bool(fillings) and is_left_alone)
 
@@ -81,15 +69,10 @@ def _was_refilled(inquiry: Inquiry, link: Link, copy: Touch, by_elimination: boo
 def _later_digests(inquiry: Inquiry, source: Touch) -> list[Entry]:
     """Of the same bytes, for copies that were queued behind this one before the host had waited for it."""
     history, own = inquiry.history, source.step.record
-    users = history.users(source.lifetime) if source.lifetime else []
-    same = (each for each in users if each.access == source.access and each.step.record.stream == own.stream)
-    behind = (each for each in same if each.step.order > source.step.order)
-    early = (each for each in behind if not history.ordering.host_saw_finish(own, each.step.record.sequence))
-    return list(filter(None, (_queued(inquiry, each) for each in early)))
-
-
-def _queued(inquiry: Inquiry, copy: Touch) -> Entry | None:
-    return inquiry.history.digests.get(copy.step.record.sequence) if copy.step.node is None else None
+    same = (each.step for each in history.users(source.lifetime, source.step.order) if each.access == source.access)
+    behind = (each for each in same if each.record.stream == own.stream)
+    early = (each for each in behind if not history.ordering.host_saw_finish(own, each.record.sequence))
+    return [each.queued for each in early if each.queued]
 
 
 def _digest_now(inquiry: Inquiry, touch: Touch) -> int | None:

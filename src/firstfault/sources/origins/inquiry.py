@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import field
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 
 from firstfault.core.frame import Frame
 from firstfault.core.report import Mechanism, OriginEvent, OriginStep, Value
@@ -92,8 +92,8 @@ class Inquiry:
         hit, value = self.gpu_fault.address, root.wanted
         if hit is None or not isinstance(value, int) or not value:
             return None
-        starts = ((each, 0) for each in self.pointers)
-        for touch, rows in (*starts, *((each, each.end - each.access.address) for each in self.pointers)):
+        for is_inside, touch in product((False, True), self.history.pointers):
+            rows = touch.end - touch.access.address if is_inside else 0
             stride = round((hit - touch.access.address) / value)
             tolerance = max(stride, PAGE) + PAGE
             is_near = -tolerance < hit - touch.access.address - value * stride < tolerance + rows
@@ -110,13 +110,8 @@ class Inquiry:
             return self.gpu_fault.left_address_space and abs(value) >= _NO_ADDRESS
         writes = (each for each in root.writers[:1] if each.access.layout and "int" in (each.access.dtype or ""))
         is_computed = any(not only_moves(each.step.work) for each in writes)  # An output may hold anything.
-        distances = (max(hit - each.end, each.access.address - hit) for each in self.pointers)
+        distances = (max(hit - each.end, each.access.address - hit) for each in self.history.pointers)
         return is_computed and min(distances, default=0) >= FAR
-
-    @cached_property
-    def pointers(self) -> list[Touch]:
-        """The faulting launch's, where they are sure to be pointers to live memory."""
-        return [each for each in self.history.touches(self.history.fault) if each.lifetime and each.access.is_plain]
 
     @cached_property
     def position(self) -> int:
@@ -127,10 +122,8 @@ class Inquiry:
         """The user's line. In a Python job, a library's native frame is none."""
         if id(stack) not in self._sites:
             site = user_frame(stack)
-            self._sites[id(stack)] = (
-                stack,
-                site if site and (site.line or not self.history.recording.header.python) else None,
-            )
+            is_native = site and not site.line and self.history.recording.header.python
+            self._sites[id(stack)] = stack, None if is_native else site
         return self._sites[id(stack)][1]
 
     def at_write(self, step: Step, text: str = "") -> OriginStep:

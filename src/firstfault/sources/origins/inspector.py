@@ -7,6 +7,7 @@ answers again. They are verdicts, digests and single values, and never a tensor'
 import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Literal
 
 import numpy as np
@@ -15,7 +16,8 @@ from firstfault.core.frame import Frame
 from firstfault.device.arrays import read_array
 from firstfault.device.memory import DeviceMemory, Unreadable
 from firstfault.recording.digest import digest
-from firstfault.recording.tensors import ITEM_SIZES, Tensor
+from firstfault.recording.tensors import Tensor
+from firstfault.sources.origins.access import Role, access_to
 from firstfault.sources.origins.assignments import Assignment, SourceFile
 from firstfault.sources.origins.xids import PAGE
 
@@ -49,9 +51,9 @@ class Inspector:
     def __init__(
         self, answers: Answers, memory: DeviceMemory | None = None, read_source: Callable[[str], str] | None = None
     ) -> None:
-        self._answers, self._memory, self._read_source = answers, memory, read_source
+        self._answers, self._memory = answers, memory
         self._room = _TOTAL_LIMIT
-        self._files: dict[str, SourceFile | None] = {}
+        self._parsed = cache(lambda path: SourceFile(read_source(path))) if read_source else None
 
     def find(self, tensor: Tensor, wanted: Wanted) -> int | None:
         """The address of the first such element, or `ABSENT`."""
@@ -75,8 +77,8 @@ class Inspector:
     def assignments(self, frame: Frame) -> list[Assignment]:
         """The statements of its file that set the names which this line uses."""
         question = f"{frame.file}:{frame.line}"
-        if question not in self._answers.assignments and frame.line and (file := self._parsed(frame.file)):
-            self._answers.assignments[question] = file.assignments_for(frame.line)
+        if question not in self._answers.assignments and frame.line and self._parsed:
+            self._answers.assignments[question] = self._parsed(frame.file).assignments_for(frame.line)
         return self._answers.assignments.get(question, [])
 
     def _ask(self, question: str, size: int, look: Callable[[DeviceMemory], int]) -> int | None:
@@ -89,14 +91,6 @@ class Inspector:
                 _logger.debug("no answer to '%s': %s", question, problem)
         return known.get(question)
 
-    def _parsed(self, path: str) -> SourceFile | None:
-        if path not in self._files and self._read_source:
-            try:
-                self._files[path] = SourceFile(self._read_source(path))
-            except (SyntaxError, ValueError, RecursionError):
-                self._files[path] = None
-        return self._files.get(path)
-
 
 def _find(memory: DeviceMemory, tensor: Tensor, wanted: Wanted) -> int:
     array = np.atleast_1d(read_array(memory, tensor))
@@ -106,10 +100,7 @@ def _find(memory: DeviceMemory, tensor: Tensor, wanted: Wanted) -> int:
         hits = np.isneginf(array) if wanted == "-inf" else np.isnan(array) | np.isposinf(array)
     if not hits.any():
         return ABSENT
-    index = np.unravel_index(hits.argmax(), hits.shape)
-    return tensor.address + ITEM_SIZES[tensor.dtype] * sum(
-        int(a) * b for a, b in zip(index, tensor.strides, strict=False)
-    )
+    return access_to(tensor, Role.READS).address_of(tuple(map(int, np.unravel_index(hits.argmax(), hits.shape))))
 
 
 def _extreme(memory: DeviceMemory, tensor: Tensor, distances: Sequence[int]) -> int:

@@ -6,7 +6,6 @@ from itertools import islice
 from firstfault.recording.facts import Kind, Memory
 from firstfault.recording.tensors import Tensor
 from firstfault.sources.launches.pointers import words_of
-from firstfault.sources.launches.telling_bytes import reinterpret
 from firstfault.sources.origins.access import Role
 from firstfault.sources.origins.elementwise import elementwise_accesses
 from firstfault.sources.origins.history import Step, Touch
@@ -14,7 +13,7 @@ from firstfault.sources.origins.inquiry import Inquiry, Why
 from firstfault.sources.origins.inspector import ABSENT
 from firstfault.sources.origins.kernel_kinds import constant_of, is_hand_written, range_of
 from firstfault.sources.origins.lifetimes import Lifetime
-from firstfault.sources.origins.trail import Link, State
+from firstfault.sources.origins.trail import Link, State, are_floats
 
 _WRITES_LIMIT = 64
 _ROUNDING, _TABLE_LIMIT = 512, 1 << 20
@@ -32,7 +31,7 @@ def never_written(inquiry: Inquiry) -> Why | None:
         lifetime, step = link.read.lifetime, link.read.step
         if not lifetime or not _has_the_value(link) or not _is_all_seen(inquiry, link, lifetime):
             continue
-        earlier = (each for each in history.users(lifetime) if each.step.order < step.order)
+        earlier = history.users(lifetime, before=step.order)
         writes = [each for each in earlier if history.effect(each) != Role.READS or _may_still_write(each)]
         writes = [each for each in writes if each.step.work.operator not in _ACCUMULATING]
         is_missed = not writes or _misses(inquiry, link, writes)
@@ -56,7 +55,7 @@ def _has_the_value(link: Link) -> bool:
     parent, through = link.parent, link.through
     if not parent or not through:
         return link.state == State.BAD
-    others = (each for each in parent.inputs if each.through is through and each.read.lifetime != link.read.lifetime)
+    others = (each for each in parent.inputs_of(through) if each.read.lifetime != link.read.lifetime)
     if any(each.state == State.BAD and each.writers for each in others):
         return False
     if link.state == State.UNKNOWN and through.access.address == link.read.access.address:
@@ -106,22 +105,16 @@ def _misses(inquiry: Inquiry, link: Link, writes: list[Touch]) -> bool:
 def _is_left_over(inquiry: Inquiry, link: Link, lifetime: Lifetime, writes: list[Touch]) -> bool:
     """Kernels of unknown reach wrote some of it, and the element has what the block's last owner left."""
     element, value = link.element, link.wanted
-    if (
-        element is None
-        or not isinstance(value, int)
-        or any(each.step.record.stack == lifetime.born.stack for each in writes)
-    ):
+    is_made_whole = any(each.step.record.stack == lifetime.born.stack for each in writes)
+    if element is None or not isinstance(value, int) or is_made_whole:
         return False
     unknown = [each for each in writes if each.may_cover(element)]
     sources = [each for each in link.inputs if each.read.lifetime is not lifetime]
     if any(each.access.layout is not None for each in unknown) or any(each.state == State.BAD for each in sources):
         return False
-    bytes_ = reinterpret(value)
-    are_floats = bytes_ is not None and bytes_.is_float
     if all(each.step.work.operator in _SCATTERING for each in unknown):  # These only move what they are given.
-        return are_floats or (len(sources) > len(unknown) and all(each.state == State.CLEAN for each in sources))
-    left = _last_owner_s_write(inquiry, lifetime, element)
-    if not left:
+        return are_floats(value) or (len(sources) > len(unknown) and all(each.state == State.CLEAN for each in sources))
+    if not (left := _last_owner_s_write(inquiry, lifetime, element)):
         return False
     if (constant := constant_of(left.step.work)) is not None:
         size = 8 if link.dtype == "int64" else 4
@@ -129,16 +122,13 @@ def _is_left_over(inquiry: Inquiry, link: Link, lifetime: Lifetime, writes: list
         return abs(value) > 1 and filled[:size] == value.to_bytes(8, "little", signed=True)[:size]
     values = range_of(left.step.work)
     if values is not None and left.access.dtype == link.dtype:
-        return (
-            "arange" in left.step.work.name
-            and (index := left.access.index_of(element)) is not None
-            and values[index[0]] == value
-        )
-    return are_floats and "int" not in (left.access.dtype or "") and element > link.read.access.address
+        index = left.access.index_of(element) if "arange" in left.step.work.name else None
+        return index is not None and values[index[0]] == value
+    return are_floats(value) and "int" not in (left.access.dtype or "") and element > link.read.access.address
 
 
 def _last_owner_s_write(inquiry: Inquiry, lifetime: Lifetime, element: int) -> Touch | None:
     history = inquiry.history
-    owners = islice(history.lifetimes.earlier(element, lifetime.born.position - 1), _WRITES_LIMIT)
+    owners = history.lifetimes.earlier(element, lifetime.born.position - 1)[:_WRITES_LIMIT]
     writes = (each for owner in owners if owner.is_pooled for each in reversed(history.writes(owner)))
     return next((each for each in writes if each.may_cover(element)), None)

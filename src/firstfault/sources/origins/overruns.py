@@ -8,7 +8,6 @@ from itertools import islice, takewhile
 
 from firstfault.core.wording import size_text
 from firstfault.recording.facts import Kind, Work
-from firstfault.sources.launches.telling_bytes import reinterpret
 from firstfault.sources.origins.access import Role, tensors_in
 from firstfault.sources.origins.elementwise import elementwise_accesses
 from firstfault.sources.origins.history import Step, Touch
@@ -17,7 +16,7 @@ from firstfault.sources.origins.inquiry import Inquiry, Why
 from firstfault.sources.origins.kernel_kinds import is_generated, is_hand_written, only_moves, range_of
 from firstfault.sources.origins.launch_index import Order
 from firstfault.sources.origins.lifetimes import Lifetime
-from firstfault.sources.origins.trail import Link, State
+from firstfault.sources.origins.trail import Link, State, are_floats
 
 _REACH = 1 << 20
 _PASSES = 4
@@ -45,7 +44,7 @@ def overrun(inquiry: Inquiry) -> Why | None:
         if not kernels:
             continue
         culprit, own = min(kernels, key=lambda pair: (_gap(pair[1], victim, element), -pair[0].step.order[0]))
-        is_left_alone = not link.bystanders and all(each is write for each in link.writers[:1])
+        is_left_alone = not link.bystanders and link.writer in (None, write)
         starts_with_it = 0 <= victim.base - own.end <= _RUN and element - victim.base < _EDGE
         is_contradicted = write is not None and _contradicts_writer(inquiry, link, write)
         if write and has_landed(inquiry, write) is not None:  # A pinned source that was refilled looks the same.
@@ -63,13 +62,10 @@ def _why(inquiry: Inquiry, culprit: Touch, own: Lifetime, victim: Lifetime) -> W
     gap = victim.base - own.end if is_below else own.base - victim.end
     who = "A kernel" if is_kernel else "A copy or memset"
     place = "next to it" if gap < _EDGE else f"{size_text(gap)} from it"
-    sentence = (
-        f"{who} wrote {'past the end' if is_below else 'before the start'} of its tensor. This input lies {place}."
-    )
-    steps = (
-        inquiry.at_step("overran", culprit.step),
-        inquiry.at_entry("allocated", own.born, "the tensor that it overran"),
-    )
+    side = "past the end" if is_below else "before the start"
+    sentence = f"{who} wrote {side} of its tensor. This input lies {place}."
+    allocated = inquiry.at_entry("allocated", own.born, "the tensor that it overran")
+    steps = inquiry.at_step("overran", culprit.step), allocated
     return Why("overrun", sentence, steps, (_ADVICE if is_kernel else _FOR_COPIES,), wrote_astray=True)
 
 
@@ -80,19 +76,12 @@ def _gap(own: Lifetime, victim: Lifetime, element: int) -> int:
 def _neighbours(inquiry: Inquiry, link: Link, victim: Lifetime, since: Order) -> Iterator[tuple[Touch, Lifetime]]:
     """The writable pointers to tensors nearby, of the launches from then until the read."""
     history, read = inquiry.history, link.read.step
-    start, end, now = victim.base - _REACH, victim.end + _REACH, history.lifetimes.position_of(read.order[0])
-    then = history.lifetimes.position_of(since[0])
-    near = [
-        *history.lifetimes.living(then, start, end),
-        *history.lifetimes.overlapping(start, end, after=then, until=now),
-    ]
-    apart = [
-        each for each in near if each.is_pooled == victim.is_pooled and not 0 <= each.base - victim.base < victim.size
-    ]
+    then, now = history.lifetimes.position_of(since[0]), history.lifetimes.position_of(read.order[0])
+    near = history.lifetimes.overlapping(victim.base - _REACH, victim.end + _REACH, until=now, outliving=then)
+    apart = (each for each in near if each.is_pooled == victim.is_pooled and not victim.base <= each.base < victim.end)
     for own in sorted(apart, key=lambda each: abs(each.end - victim.base))[:_NEIGHBOURS]:
-        for touch in history.users(own) if own.end <= victim.base or own.base >= victim.end else ():
-            is_writable = touch.access.role != Role.READS and not is_generated(touch.step.work)
-            if is_writable and since < touch.step.order < read.order:
+        for touch in history.users(own, since, read.order) if own.end <= victim.base or own.base >= victim.end else ():
+            if touch.access.role != Role.READS and not is_generated(touch.step.work):
                 yield touch, own
 
 
@@ -103,10 +92,10 @@ def _last_pass(inquiry: Inquiry, link: Link, written: Order) -> Order | None:
     """
     history, read = inquiry.history, link.read
     is_copied = all(_is_a_copy(each.through.step.work) for each in link.way_up() if each.through)
-    if not read.lifetime or not history.fault.work.operator or not is_copied:
+    if not history.fault.work.operator or not is_copied:
         return None
-    same = (each.step for each in reversed(history.users(read.lifetime)) if each.access == read.access)
-    for step in islice((each for each in same if written < each.order < read.step.order), _PASSES):
+    since = reversed(history.users(read.lifetime, written, read.step.order))
+    for step in islice((each.step for each in since if each.access == read.access), _PASSES):
         check = _next_check(inquiry, step) if link.depth else step
         is_alike = check and _shapes(check.work) == _shapes(history.fault.work) and _is_same_call(step, read.step)
         if check and is_alike and inquiry.progress.has_finished(check.record):
@@ -140,21 +129,20 @@ def _contradicts_writer(inquiry: Inquiry, link: Link, write: Touch) -> bool:
     if not isinstance(link.wanted, int) or not inquiry.history.is_intact(link.read):
         return False
     if (landed := has_landed(inquiry, write)) is not None:
-        others = inquiry.history.writes(write.lifetime) if write.lifetime else []
+        later = inquiry.history.writes(write.lifetime, write.step.order)
         return not landed and not any(
-            each.step.order > write.step.order and each.overlaps(write) and inquiry.history.may_have_run(each.step)
-            for each in others
+            each.overlaps(write) and inquiry.history.may_have_run(each.step) for each in later
         )
     if write.access.dtype == link.dtype and (values := range_of(work)) is not None:
         return link.wanted not in values
-    sources = [(each.state, each.dtype) for each in link.inputs if each.through is write]
+    sources = [(each.state, each.dtype) for each in link.inputs_of(write)]
     return _is_a_copy(work) and sources == [(State.CLEAN, link.dtype)]
 
 
 def _is_foreign(inquiry: Inquiry, link: Link, write: Touch | None) -> bool:
     """The bytes are floats, and neither the tensor's writer nor its sources account for them."""
-    bytes_, value, lifetime = reinterpret(link.wanted), inquiry.value, link.read.lifetime
-    if not bytes_ or not bytes_.is_float or any(each.state == State.BAD for each in link.inputs):
+    value, lifetime = inquiry.value, link.read.lifetime
+    if not are_floats(link.wanted) or any(each.state == State.BAD for each in link.inputs):
         return False
     if not write:  # Either it was written long ago, or these floats are only what its block held before.
         return bool(lifetime and not inquiry.history.is_whole(lifetime))

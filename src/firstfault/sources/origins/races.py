@@ -3,7 +3,6 @@
 Much code has races that it always wins. So a missing wait is not enough: something must show that this one was lost.
 """
 
-import bisect
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
@@ -17,7 +16,7 @@ from firstfault.sources.origins.host_buffers import has_landed
 from firstfault.sources.origins.inquiry import Inquiry, Why
 from firstfault.sources.origins.kernel_kinds import constant_of, only_moves, range_of
 from firstfault.sources.origins.lifetimes import Lifetime
-from firstfault.sources.origins.trail import Link, State
+from firstfault.sources.origins.trail import Link, State, are_floats
 from firstfault.sources.origins.use_after_free import life_of
 
 _NEAREST = 32
@@ -47,10 +46,7 @@ def _reused_in_flight(inquiry: Inquiry, link: Link) -> Why | None:
 
 
 def _overwritten_early(inquiry: Inquiry, link: Link) -> Why | None:
-    read = link.read
-    writes = inquiry.history.writes(read.lifetime) if read.lifetime else []
-    later = writes[bisect.bisect_right(writes, read.step.order, key=lambda each: each.step.order) :]
-    for write in _racing(inquiry, read, later):
+    for write in _racing(inquiry, link.read, inquiry.history.writes(link.read.lifetime, link.read.step.order)):
         if _may_have_come_first(inquiry, link, write):
             steps = (inquiry.at_write(write.step, "later, on another stream"), *_reader(inquiry, link))
             sentence = "Another stream overwrote the input before it was read."
@@ -70,13 +66,11 @@ def _read_early(inquiry: Inquiry, link: Link) -> Why | None:
 def _written_late(inquiry: Inquiry, link: Link) -> Why | None:
     """An earlier write, to this tensor or to one that had its block before, came down on top of the last."""
     history, lifetime, element = inquiry.history, link.read.lifetime, link.element
-    if not link.writers or not lifetime or link.state != State.BAD or element is None:
+    if not (last := link.writer) or not lifetime or link.state != State.BAD or element is None:
         return None
-    last = link.writers[0]
     owners = (each for each in history.lifetimes.earlier(element, lifetime.born.position) if each.is_pooled)
     for owner in islice(owners, 4):
-        earlier = (each for each in reversed(history.writes(owner)) if each.step.order < last.step.order)
-        for write in _racing(inquiry, last, earlier):
+        for write in _racing(inquiry, last, reversed(history.writes(owner, before=last.step.order))):
             if not write.may_cover(element) or not _left_the_value(inquiry, link, write, instead_of=last):
                 continue
             if owner is not lifetime:
@@ -92,9 +86,8 @@ def _left_no_trace(inquiry: Inquiry, link: Link) -> Why | None:
     if link.state != State.BAD or len(link.writers) < 2:
         return None
     update, before = link.writers[:2]
-    is_copied = only_moves(before.step.work) and any(
-        (each.through, each.state, each.wanted) == (before, State.BAD, link.wanted) for each in link.inputs
-    )
+    has_it = any((each.state, each.wanted) == (State.BAD, link.wanted) for each in link.inputs_of(before))
+    is_copied = has_it and only_moves(before.step.work)
     is_astray = all(any(_racing(inquiry, each, [update])) for each in (link.read, before))
     if not is_astray or not (is_copied or constant_of(before.step.work) == link.wanted):
         return None
@@ -113,29 +106,20 @@ def _block_reused(inquiry: Inquiry, freed: Lifetime, pending: Touch, reuse: Touc
         sentence = (
             f"A new tensor was written on another stream, while this one had yet to {verb} the block's last owner."
         )
-        steps: tuple[OriginStep, ...] = (
-            reused,
-            inquiry.at_write(pending.step, "was still queued"),
-            *life_of(inquiry, freed),
-        )
+        steps = reused, inquiry.at_write(pending.step, "was still queued"), *life_of(inquiry, freed)
         return Why("stream-race", sentence, steps, (_WAIT_FOR_FIRST,), wrote_astray=verb == "write")
     sentence = f"A tensor was freed, and its block reused, while another stream had yet to {verb} it."
-    steps = life_of(inquiry, freed, reused)
-    return Why("use-after-free" if home else None, sentence, steps, (_RECORD_STREAM,), wrote_astray=verb == "write")
+    life = life_of(inquiry, freed, reused)
+    return Why("use-after-free" if home else None, sentence, life, (_RECORD_STREAM,), wrote_astray=verb == "write")
 
 
 def _racing(inquiry: Inquiry, touch: Touch, writes: Iterable[Touch]) -> Iterator[Touch]:
     """The sure ones among the writes that are to the same bytes, and in no order with the touch."""
     history = inquiry.history
     for write in islice(writes, _NEAREST):
-        if _blocks(write.step) or _blocks(touch.step):
-            continue
         is_unordered = history.ordering.are_unordered(write.step.record, touch.step.record)
-        if (
-            is_unordered
-            and _meet(write, touch)
-            and (history.effect(write) == Role.WRITES or _must_write(inquiry, write))
-        ):
+        is_racing = is_unordered and not _blocks(write.step) and not _blocks(touch.step) and _meet(write, touch)
+        if is_racing and (history.effect(write) == Role.WRITES or _must_write(inquiry, write)):
             yield write
 
 
@@ -147,16 +131,15 @@ def _meet(one: Touch, other: Touch) -> bool:
 
 def _must_write(inquiry: Inquiry, touch: Touch) -> bool:
     """It is an operator's target, a kernel's only writable pointer, or to a tensor that holds a placeholder."""
-    writable = [each for each in inquiry.history.touches(touch.step) if each.access.role != Role.READS]
+    writable = [each for each in touch.step.touches if each.access.role != Role.READS]
     before = _sure_write_before(inquiry, touch)
     is_placeholder = before and (constant_of(before.step.work) is not None or before.step.work.kind == Kind.MEMSET)
     return bool(touch.step.work.operator or writable == [touch] or is_placeholder)
 
 
 def _sure_write_before(inquiry: Inquiry, touch: Touch) -> Touch | None:
-    writes = reversed(inquiry.history.writes(touch.lifetime)) if touch.lifetime else ()
-    earlier = (each for each in writes if each.step.order < touch.step.order and each.overlaps(touch))
-    return next((each for each in earlier if each.access.role == Role.WRITES), None)
+    earlier = reversed(inquiry.history.writes(touch.lifetime, before=touch.step.order))
+    return next((each for each in earlier if each.overlaps(touch) and each.access.role == Role.WRITES), None)
 
 
 def _blocks(step: Step) -> bool:
@@ -214,12 +197,12 @@ def _cannot_write(link: Link, write: Touch) -> bool:
 
 def _was_bad_anyway(inquiry: Inquiry, link: Link) -> bool:
     """What the read should have got is out of range too: a copy of such a tensor, or a range that is too long."""
-    value, write = inquiry.value, link.writers[0] if link.writers else None
+    value, write = inquiry.value, link.writer
     if link.depth or not value or not isinstance(value.high, int) or not write:
         return False
     if (values := range_of(write.step.work)) is not None:
         return link.wanted in values
-    copied = (each for each in link.inputs if each.through is write and only_moves(write.step.work))
+    copied = link.inputs_of(write) if only_moves(write.step.work) else []
     intact = (each for each in copied if each.read.access.layout and inquiry.history.is_intact(each.read))
     tensors = (each for each in map(inquiry.trail.tensor_of, intact) if each and "int" in each.dtype)
     return any((inquiry.inspector.extreme(tensor) or 0) >= value.high for tensor in tensors)
@@ -228,8 +211,7 @@ def _was_bad_anyway(inquiry: Inquiry, link: Link) -> bool:
 def _left_the_value(inquiry: Inquiry, link: Link, write: Touch, *, instead_of: Touch) -> bool:
     if inquiry.cannot_have_started(write.step) or inquiry.cannot_have_started(instead_of.step):
         return False
-    bytes_ = reinterpret(link.wanted)
-    are_its_floats = bytes_ is not None and bytes_.is_float and "int" not in (write.access.dtype or "")
+    are_its_floats = are_floats(link.wanted) and "int" not in (write.access.dtype or "")
     is_its = are_its_floats or constant_of(write.step.work) == link.wanted or has_landed(inquiry, write)
     return bool(is_its or has_landed(inquiry, instead_of) is False or _cannot_write(link, instead_of))
 

@@ -77,13 +77,13 @@ def _rank_off_the_way(inquiry: Inquiry, link: Link, source: Link | None, way: se
     rank = _BEHIND + 0.1 * min(distance, 10) + 0.001 * distance + is_other_kind
     if source in above:
         return rank
-    age = inquiry.history.fault.order[0] - above[-1].writers[0].step.order[0] if above[-1].writers else 1
+    age = inquiry.history.fault.order[0] - above[-1].written_at[0] if above[-1].writers else 1
     return rank + 0.5 * (source is not None) + 0.1 * suspicion(inquiry, above[-1]) - 0.05 / max(age, 1)
 
 
 def _step(inquiry: Inquiry, link: Link, write: Touch, *, is_first: bool) -> OriginStep:
     is_raced = inquiry.history.ordering.are_unordered(write.step.record, link.read.step.record)
-    is_its = write is link.writers[0] and not is_raced
+    is_its = write is link.writer and not is_raced
     is_bad = link.state == State.BAD and link.wanted is not None and is_its and inquiry.is_proven(link)
     name = _NAMES.get(str(link.wanted), str(link.wanted))
     if _is_from_host(inquiry, write):
@@ -92,16 +92,13 @@ def _step(inquiry: Inquiry, link: Link, write: Touch, *, is_first: bool) -> Orig
         return inquiry.at_write(write.step, "can make NaN; its result has been overwritten since")
     if not is_bad:
         return inquiry.at_write(write.step, "converts to float16" if _narrows(link, write) else "")
-    is_new = (
-        is_first
-        and link.is_followed
-        and all(each.past_clean or each.wanted != link.wanted for each in link.inputs if each.through is write)
-    )
+    was_there = any(not each.past_clean and each.wanted == link.wanted for each in link.inputs_of(write))
+    is_new = is_first and link.is_followed and not was_there
     return inquiry.at_write(write.step, f"{name} first appears here" if is_new else f"its result holds {name}")
 
 
 def _narrows(link: Link, write: Touch) -> bool:
-    sources = (each.dtype for each in link.inputs if each.through is write)
+    sources = (each.dtype for each in link.inputs_of(write))
     return only_moves(write.step.work) and write.access.dtype == "float16" and "float16" not in sources
 
 
@@ -109,9 +106,7 @@ def _is_from_host(inquiry: Inquiry, write: Touch) -> bool:
     work = write.step.work
     if work.kind != Kind.COPY or "Dto" in work.name:
         return False
-    return "HtoD" in work.name or any(
-        each.is_on_host for each in inquiry.history.touches(write.step) if each is not write
-    )
+    return "HtoD" in work.name or any(each.is_on_host for each in write.step.touches if each is not write)
 
 
 def _indexed(inquiry: Inquiry) -> Iterator[Ranked]:
@@ -128,10 +123,8 @@ def _names(inquiry: Inquiry, site: Frame | None, rank: float, depth: int = 2) ->
     for place, (assignment, frame) in enumerate(inquiry.assignments(site) if depth else ()):
         is_loop = assignment.source.startswith("for ")
         own = rank + 0.02 * place + 1.5 * inquiry.launches_work(frame) + 1.2 * is_loop + 0.8 * assignment.is_called
-        text = (
-            f"{'changes' if assignment.in_place else 'sets'} `{assignment.name}`, which line {site and site.line} uses"
-        )
-        yield own, OriginStep("written", frame, text)
+        verb = "changes" if assignment.in_place else "sets"
+        yield own, OriginStep("written", frame, f"{verb} `{assignment.name}`, which line {site and site.line} uses")
         yield from _names(inquiry, frame, own + 0.6, depth - 1)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 import heapq
 import itertools
 import math
@@ -19,6 +18,7 @@ from firstfault.sources.origins.elementwise import elementwise_accesses
 from firstfault.sources.origins.history import History, Touch
 from firstfault.sources.origins.inspector import ABSENT, WILD, Inspector, Wanted
 from firstfault.sources.origins.kernel_kinds import is_generated, is_hand_written, only_moves, selects
+from firstfault.sources.origins.launch_index import Order
 
 _LINK_LIMIT = 3000
 _DECODED_LIMIT = 12_000
@@ -71,6 +71,15 @@ class Link:
         return next((each.access.dtype for each in self.writers if each.access.dtype), None)
 
     @property
+    def writer(self) -> Touch | None:
+        """The last."""
+        return self.writers[0] if self.writers else None
+
+    @property
+    def written_at(self) -> Order:
+        return self.writers[0].step.order if self.writers else (0, 0)
+
+    @property
     def root(self) -> Link:
         """The faulting launch's input that it went into."""
         return list(self.way_up())[-1]
@@ -91,8 +100,7 @@ class Trail:
     """`links` has those that hold the bad value first, and then the nearest."""
 
     def __init__(self, history: History, inspector: Inspector, roots: list[Link], hit: int | None) -> None:
-        pointers = (each for each in history.touches(history.fault) if each.lifetime and each.access.is_plain)
-        self._distances = [hit - each.access.address for each in pointers] if hit else []
+        self._distances = [hit - each.access.address for each in history.pointers] if hit else []
         self._history, self._inspector = history, inspector
         self.roots = roots
         self.links: list[Link] = []
@@ -107,7 +115,8 @@ class Trail:
         if access.layout is not None and access.width == width:
             sizes, strides = zip(*access.layout or ((1, width),), strict=True)
             return Tensor(access.address, link.dtype, sizes, tuple(stride // width for stride in strides))
-        made = (each.end for each in self._history.users(lifetime)[:1] if self._is_same_call(each))
+        first = self._history.users(lifetime)[:1]
+        made = (each.end for each in first if each.access.role == Role.WRITES and self._history.makes(each))
         slack = _ROUNDING if lifetime.size <= _SMALL_BLOCK else _SMALL_BLOCK
         end = access.end or next((each for each in made if each + slack > lifetime.end), lifetime.end)
         return Tensor(access.address, link.dtype, (max(end - access.address, 0) // width,), (1,))
@@ -120,15 +129,14 @@ class Trail:
         while queue:
             _, distance, place = heapq.heappop(queue)
             link = self.links[place]
-            is_spent = self._history.decoded > _DECODED_LIMIT or len(self.links) > _LINK_LIMIT
+            is_spent = len(self._history.steps) > _DECODED_LIMIT or len(self.links) > _LINK_LIMIT
             if _what(link) in followed or link.past_clean >= _PAST_CLEAN or (is_spent and link.depth > 2):
                 continue
             followed[_what(link)] = link
             link.inputs = [self._settled(each) for write in link.writers for each in self._inputs(link, write)]
             for each in link.inputs:
-                heapq.heappush(
-                    queue, (each.past_clean, 0 if each.state == State.BAD else distance + 1, len(self.links))
-                )
+                further = 0 if each.state == State.BAD else distance + 1
+                heapq.heappush(queue, (each.past_clean, further, len(self.links)))
                 self.links.append(each)
         for link in self.links:
             if twin := followed.get(_what(link)):
@@ -148,19 +156,14 @@ class Trail:
         if link.state == State.CLEAN or link.past_clean:
             link.past_clean += 1
         link.writers = list(itertools.islice(_unrepeated(_reaching(writers, link)), _WRITER_LIMIT))
-        if link.state == State.BAD and link.read.lifetime:
-            since = link.writers[0].step.order if link.writers else (0, 0)
-            between = (
-                e for e in reversed(history.users(link.read.lifetime)) if since < e.step.order < link.read.step.order
-            )
+        if link.state == State.BAD:
+            between = reversed(history.users(link.read.lifetime, link.written_at, link.read.step.order))
             link.bystanders = [each for each in between if _could_write(each, link.read)]
         return link
 
     def _writers(self, read: Touch) -> list[Touch]:
         """The newest first. A kernel that may write is taken only to read where it also does so now."""
-        writes = self._history.writes(read.lifetime) if read.lifetime else []
-        count = bisect.bisect_left(writes, read.step.order, key=lambda each: each.step.order)
-        earlier = writes[max(count - _EARLIER_LIMIT, 0) : count][::-1]
+        earlier = self._history.writes(read.lifetime, before=read.step.order)[-_EARLIER_LIMIT:][::-1]
         if read.lifetime and not read.lifetime.is_pooled:  # It may be a pool that we can't see into, such as XLA's.
             earlier = [each for each in earlier if each.access.address == read.access.address] or earlier
         same = () if read.step.work.operator else (read.step.work.name,)
@@ -220,7 +223,7 @@ class Trail:
         is_aligned = step.work.kind == Kind.COPY or bool(elementwise_accesses(step.work))
         index = write.access.index_of(link.element) if is_aligned and link.element is not None else None
         partners = partners_of(step.work, write.access.address)
-        for read in history.touches(step):
+        for read in step.touches:
             is_apart = partners is not None and read.access.address not in partners
             if read is write or is_apart or not history.may_read(read):  # Earlier writes are among the link's own.
                 continue
@@ -230,8 +233,10 @@ class Trail:
             past_clean = link.past_clean if is_carrier else max(link.past_clean, 1)
             yield Link(read, wanted, element, parent=link, through=write, depth=link.depth + 1, past_clean=past_clean)
 
-    def _is_same_call(self, touch: Touch) -> bool:
-        return touch.access.role == Role.WRITES and self._history.makes(touch)
+
+def are_floats(value: object) -> bool:
+    """Whether a wild integer's bytes were probably written as floats."""
+    return (bytes_ := reinterpret(value)) is not None and bytes_.is_float
 
 
 def _compare(link: Link, wanted: int, value: int) -> None:
@@ -246,7 +251,7 @@ def _compare(link: Link, wanted: int, value: int) -> None:
 
 
 def _what(link: Link) -> tuple[object, ...]:
-    return link.read.access.address, link.wanted, link.element, *link.writers[:1]
+    return link.read.access.address, link.wanted, link.element, link.writer
 
 
 def _could_write(touch: Touch, read: Touch) -> bool:
@@ -263,22 +268,21 @@ def _may_pass_on(link: Link) -> bool:
 
 def _only_selects(read: Touch, write: Touch) -> bool:
     """A gather's index decides which values come through, and supplies none."""
-    source = next(tensors_in(write.step.work.operands), None)
-    is_operand = any(each.address == read.access.address for each in tensors_in(write.step.work.operands))
-    return bool(selects(write.step.work) and source and is_operand and source.address != read.access.address)
+    operands = [each.address for each in tensors_in(write.step.work.operands)]
+    return selects(write.step.work) and read.access.address in operands and read.access.address != operands[0]
 
 
 def _reaching(writers: list[Touch], link: Link) -> Iterator[Touch]:
-    read = link.read
+    read, element = link.read, None if link.state == State.CLEAN else link.element
     for write in writers:
-        if link.element is not None and link.state != State.CLEAN:
-            if write.may_cover(link.element):
-                yield write
-                if write.access.layout is not None or _is_xla_result(write):
-                    return
-        elif write.may_cover(read.access.address) or read.access.address <= write.access.address < read.end:
+        if element is not None:
+            reaches, is_last = write.may_cover(element), write.access.layout is not None
+        else:
+            reaches = write.may_cover(read.access.address) or read.access.address <= write.access.address < read.end
+            is_last = _replaces(write.access, read)
+        if reaches:
             yield write
-            if _replaces(write.access, read) or _is_xla_result(write):
+            if is_last or (write.access.role == Role.WRITES and is_generated(write.step.work)):  # as XLA's results
                 return
 
 
@@ -289,10 +293,6 @@ def _unrepeated(writes: Iterator[Touch]) -> Iterator[Touch]:
         if (key := (write.step.work.name, write.step.stack, write.access)) not in seen:
             seen.add(key)
             yield write
-
-
-def _is_xla_result(write: Touch) -> bool:
-    return write.access.role == Role.WRITES and is_generated(write.step.work)
 
 
 def _replaces(write: Access, read: Touch) -> bool:

@@ -50,7 +50,7 @@ def _released(inquiry: Inquiry, root: Link) -> Why | None:
     if read.lifetime and read.is_stale:
         sentence = "The CUDA graph still uses the tensor that it captured, whose memory has gone back to the driver."
         return Why("use-after-free", sentence, life_of(inquiry, read.lifetime), _FOR_GRAPHS)
-    owners = list(_owners(inquiry, read))
+    owners = _owners(inquiry, read)
     former = _meant(inquiry, read, owners) or next((each for each in owners if each.base == read.access.address), None)
     sentence = "The kernel was given the address of memory that had gone back to the driver."
     return Why("use-after-free", sentence, life_of(inquiry, former or owners[0]), _FOR_POINTERS) if owners else None
@@ -62,7 +62,8 @@ def _table_of_addresses(inquiry: Inquiry, root: Link) -> Why | None:
     if inquiry.code != ILLEGAL_ADDRESS or not root.writers or not table or table.dtype != "int64":
         return None
     filling = root.writers[0].step
-    gone = (each for each in lifetimes.living(filling.meant_at) if each.is_pooled and not each.lives_at(now))
+    living = lifetimes.overlapping(0, 2**63, until=filling.meant_at, outliving=filling.meant_at)
+    gone = (each for each in living if each.is_pooled and not each.lives_at(now))
     for former in islice((each for each in gone if not lifetimes.at(each.base, now)), _CANDIDATES):
         is_listed = table.span <= _TABLE_LIMIT and inquiry.inspector.find(table, former.base)
         if is_listed and _is_unmapped(inquiry, former.base):
@@ -77,9 +78,8 @@ def _graph_reads(inquiry: Inquiry, link: Link) -> Why | None:
     read = link.read
     if not read.lifetime or not read.is_stale or read.access.role == Role.WRITES or _is_inductor_s(read):
         return None
-    since = link.writers[0].step.order if link.writers else (0, 0)
     outside = (each for each in inquiry.history.later_tenants(read) if each.step.node is None)
-    timely = (each for each in outside if since < each.step.order < read.step.order)
+    timely = (each for each in outside if link.written_at < each.step.order < read.step.order)
     writes = [each.step for each in timely if link.element is None or each.may_cover(link.element)]
     if not writes:
         return None
@@ -93,21 +93,12 @@ def _graph_writes(inquiry: Inquiry, link: Link) -> Why | None:
     if not read.lifetime or not read.lifetime.born.position or (link.element is None and inquiry.value):
         return None
     # Graphs that share a pool use each other's blocks by design, but write a tensor of theirs anew before each use.
-    own = (
-        each.step
-        for each in history.users(read.lifetime)
-        if each.step.node is not None and each.access.role != Role.READS
-    )
-    earlier = [step.order for step in (*own, *(each.step for each in link.writers[:1])) if step.order < read.step.order]
-    since = max(earlier, default=(read.lifetime.born.sequence + 1, -1))
+    users = history.users(read.lifetime, before=read.step.order)
+    own = [each for each in users if each.step.node is not None and each.access.role != Role.READS]
+    since = max((each.step.order for each in own + link.writers[:1]), default=(read.lifetime.born.sequence + 1, -1))
     for write in history.stale_touches:
         is_timely = since < write.step.order < read.step.order and write.step.record != read.step.record
-        if (
-            not is_timely
-            or write.lifetime in (None, read.lifetime)
-            or not write.overlaps(read)
-            or _is_inductor_s(write)
-        ):
+        if not is_timely or write.lifetime is read.lifetime or not write.overlaps(read) or _is_inductor_s(write):
             continue
         covers = link.element is None or (write.may_cover(link.element) and link.element < write.end)
         if covers and write.lifetime and history.effect(write) in (Role.WRITES, Role.MAY_WRITE):
@@ -123,7 +114,7 @@ def _raw_address(inquiry: Inquiry, link: Link) -> Why | None:
         work = touch.step.work
         if is_generated(work) or not touch.access.is_plain or touch.is_stale:
             continue
-        owners = list(_owners(inquiry, touch))
+        owners = _owners(inquiry, touch)
         former = _meant(inquiry, touch, owners)
         if not former and is_hand_written(work) and _dangles(inquiry, touch):
             # A job can get CuPy's blocks by ways that we don't see.
@@ -141,16 +132,16 @@ def _raw_address(inquiry: Inquiry, link: Link) -> Why | None:
     return None
 
 
-def _owners(inquiry: Inquiry, touch: Touch) -> Iterator[Lifetime]:
+def _owners(inquiry: Inquiry, touch: Touch) -> list[Lifetime]:
     """Those that had its address and were freed, the latest first."""
     history, then = inquiry.history, touch.step.meant_at
     gone = (each for each in history.lifetimes.earlier(touch.access.address, then) if not each.lives_at(then))
-    return islice(gone, 0 if Condition.LOST_LIFETIMES in history.recording.conditions else 4 * _CANDIDATES)
+    return [] if Condition.LOST_LIFETIMES in history.recording.conditions else list(islice(gone, 4 * _CANDIDATES))
 
 
 def _dangles(inquiry: Inquiry, touch: Touch) -> bool:
     """It points to no tensor, and not just past the end of another argument either."""
-    others = (each.lifetime for each in inquiry.history.touches(touch.step) if each.lifetime)
+    others = (each.lifetime for each in touch.step.touches if each.lifetime)
     is_pooled = inquiry.history.lifetimes.at(touch.access.address, touch.step.meant_at) is not None
     return is_pooled and not touch.lifetime and all(each.end != touch.access.address for each in others)
 
@@ -212,7 +203,7 @@ def _is_unmapped(inquiry: Inquiry, address: int) -> bool:
     lifetimes, hit = inquiry.history.lifetimes, inquiry.gpu_fault.address
     if inquiry.code != ILLEGAL_ADDRESS or lifetimes.at(address, inquiry.position):
         return False
-    gone = islice(lifetimes.earlier(address, inquiry.position), 4 * _CANDIDATES)
+    gone = lifetimes.earlier(address, inquiry.position)[: 4 * _CANDIDATES]
     return any(hit is None or each.base - PAGE < hit < each.end for each in gone)
 
 
