@@ -26,7 +26,7 @@ def test_saved_ranges_read_back_across_files(tmp_path):
     assert {path.stat().st_mode & 0o077 for path in tmp_path.iterdir()} == {0}
     with pytest.raises(Unreadable, match="not saved"):
         saved.read(25, 20)
-    saved.ranges[-1].path.write_bytes(b"1")
+    max(tmp_path.glob("*.bin")).write_bytes(b"1")
     with pytest.raises(Unreadable, match="cut short"):
         saved.read(40, 5)
 

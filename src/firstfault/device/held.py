@@ -38,9 +38,10 @@ class HeldMemory(DeviceMemory, AbstractContextManager["HeldMemory"]):
         environment: Mapping[str, str],
         seconds: float = DIAGNOSIS_SECONDS,
     ) -> None:
-        self._live = sorted((each for each in recording.allocations if not each.died), key=lambda each: each.base)
+        live = sorted((each for each in recording.allocations if not each.died), key=lambda each: each.base)
+        self._live = [(each.base, each.size, each) for each in live]
         self._gpus, self._pid, self._held = recording.gpus, recording.pid, held
-        used = sorted({self._gpus[each.device] for each in self._live if each.device in self._gpus})
+        used = sorted({self._gpus[each.device] for each in live if each.device in self._gpus})
         self._reader = ReaderProcess(driver or "libcuda.so.1", used, environment)
         self._seconds, self._renewed = seconds, time.monotonic()
         self._deadline = self._renewed + seconds

@@ -2,10 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 CHUNK = 16 << 20
 """The most that `stream` holds at a time."""
+_T = TypeVar("_T")
+Block = tuple[int, int, _T]
+"""The base and size of a range of addresses that is stored in one piece, and where."""
 
 
 class Unreadable(Exception):
@@ -31,28 +34,15 @@ class DeviceMemory(ABC):
             yield self.read(address + start, min(CHUNK, size - start))
 
 
-class Block(Protocol):
-    """A range of addresses that is stored in one piece."""
-
-    @property
-    def base(self) -> int: ...
-
-    @property
-    def size(self) -> int: ...
-
-
-_B = TypeVar("_B", bound=Block)
-
-
-def split(blocks: Iterable[_B], address: int, buffer: memoryview) -> list[tuple[_B, int, memoryview]] | None:
-    """Each block under a read, the offset into it, and its share of the buffer. None if they leave a gap.
+def split(blocks: Iterable[Block[_T]], address: int, buffer: memoryview) -> list[tuple[_T, int, memoryview]] | None:
+    """The store of each block under a read, the offset into it, and its share of the buffer. None if they leave a gap.
 
     `blocks` are sorted by base.
     """
     parts = []
-    for block in blocks:
-        if len(buffer) and block.base <= address < block.base + block.size:
-            size = block.base + block.size - address
-            parts.append((block, address - block.base, buffer[:size]))
-            address, buffer = address + size, buffer[size:]
+    for base, size, store in blocks:
+        if len(buffer) and base <= address < base + size:
+            rest = base + size - address
+            parts.append((store, address - base, buffer[:rest]))
+            address, buffer = address + rest, buffer[rest:]
     return None if len(buffer) else parts

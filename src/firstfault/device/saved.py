@@ -1,20 +1,11 @@
 """GPU memory in a folder: one file for each range, named by its address."""
 
 from pathlib import Path
-from typing import NamedTuple
 
 from firstfault.device.memory import DeviceMemory, Unreadable, split
 from firstfault.runs.private_files import replacing
 
 _PATTERN = "[0-9a-f]" * 16 + ".bin"
-
-
-class SavedRange(NamedTuple):
-    """One file, and the addresses that it holds."""
-
-    base: int
-    size: int
-    path: Path
 
 
 def save_range(memory: DeviceMemory, address: int, size: int, folder: Path) -> Path:
@@ -29,20 +20,18 @@ class SavedMemory(DeviceMemory):
     """What `save_range` wrote to a folder."""
 
     def __init__(self, folder: Path) -> None:
-        self.ranges = sorted(
-            SavedRange(int(path.stem, 16), path.stat().st_size, path) for path in folder.glob(_PATTERN)
-        )
+        self._files = sorted((int(path.stem, 16), path.stat().st_size, path) for path in folder.glob(_PATTERN))
 
     def read_into(self, address: int, buffer: memoryview) -> None:
-        parts = split(self.ranges, address, buffer)
+        parts = split(self._files, address, buffer)
         if parts is None:
             raise Unreadable("that memory was not saved")
-        for saved, offset, part in parts:
+        for path, offset, part in parts:
             try:
-                with saved.path.open("rb") as file:
+                with path.open("rb") as file:
                     file.seek(offset)
                     count = file.readinto(part)
             except OSError as error:
-                raise Unreadable(f"{saved.path} can't be read ({error.strerror})") from None
+                raise Unreadable(f"{path} can't be read ({error.strerror})") from None
             if count < len(part):
-                raise Unreadable(f"{saved.path} was cut short")
+                raise Unreadable(f"{path} was cut short")

@@ -48,19 +48,8 @@ def holdings(manifest: Manifest) -> str:
     return f"It holds the job's own tensors: {manifest.size:,} bytes{rounded} of GPU memory."
 
 
-def check_target(target: Path) -> None:
-    """Nothing of the user's is ever replaced."""
-    try:
-        is_taken = os.path.lexists(target) and (target.is_symlink() or any(target.iterdir()))
-    except OSError as error:
-        raise FirstfaultError(f"cannot export to {target}: {error.strerror}") from None
-    if is_taken:
-        raise FirstfaultError(f"cannot export to {target}: it exists, and is not an empty folder")
-
-
 def export(folder: Path, manifest: Manifest, target: Path) -> None:
-    """The folder is private, and there whole or not at all. It names no host and no file of the job's."""
-    check_target(target)
+    """The folder is private, whole or absent, and replaces nothing. It names no host and no file of the job's."""
     if all(each.obstacle for each in manifest.launches):
         raise FirstfaultError(f"cannot export {manifest.launches[0].launch.kernel}: {manifest.launches[0].obstacle}")
     launches = tuple(replace(each, launch=_anonymous(each.launch)) for each in manifest.launches)
@@ -68,6 +57,8 @@ def export(folder: Path, manifest: Manifest, target: Path) -> None:
     digests = {f"{each.address:016x}.bin": each.sha256 for each in manifest.pieces}
     digests |= {f"{each.image}.image": each.image for each in launches if each.image}
     try:
+        if os.path.lexists(target) and (target.is_symlink() or any(target.iterdir())):
+            raise FirstfaultError(f"cannot export to {target}: it exists, and is not an empty folder")
         target.absolute().parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".firstfault-export-", dir=target.absolute().parent) as scratch:
             (draft := Path(scratch, "folder")).mkdir(mode=0o700)
@@ -80,7 +71,7 @@ def export(folder: Path, manifest: Manifest, target: Path) -> None:
             shutil.copyfile(RUNNER, draft / "replay.py")
             draft.rename(target.absolute())
     except OSError as error:
-        place = f" ({error.filename})" if error.filename else ""
+        place = f" ({error.filename})" if error.filename not in (None, str(target)) else ""
         raise FirstfaultError(f"cannot export to {target}: {error.strerror}{place}") from None
 
 

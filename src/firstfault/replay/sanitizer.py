@@ -25,14 +25,8 @@ def command(log: Path) -> list[str]:
     folders = [os.environ.get("PATH", ""), *(os.path.join(home, "bin") for home in homes if home)]
     if not (tool := shutil.which("compute-sanitizer", path=os.pathsep.join(folders))):
         raise FirstfaultError("--sanitize needs compute-sanitizer, from the CUDA toolkit, on PATH or under CUDA_HOME")
-    options = {
-        "padding": _PADDING,
-        "print-limit": 1,
-        "report-api-errors": "no",
-        "show-backtrace": "device",
-        "log-file": str(log).replace("%", "%%"),
-    }
-    return [tool, *(word for name, value in options.items() for word in (f"--{name}", str(value)))]
+    options = f"--padding {_PADDING} --print-limit 1 --report-api-errors no --show-backtrace device"
+    return [tool, *options.split(), "--log-file", str(log).replace("%", "%%")]
 
 
 def first_access(text: str, moved: Sequence[tuple[int, int, int]]) -> Access | None:

@@ -16,6 +16,7 @@ from firstfault.recording.watcher_notes import Notes
 from firstfault.sources.launches.narrowing import Narrower
 from firstfault.sources.launches.pointers import words_of
 from firstfault.sources.origins import claims
+from firstfault.sources.origins.inquiry import Inquiry
 from firstfault.sources.origins.inspector import Answers, Inspector
 from firstfault.sources.origins.investigation import investigate
 from firstfault.sources.origins.xids import GpuFault
@@ -84,7 +85,7 @@ class Case:
 
     def why(self, *fault, **changes):
         recording, inspector = replace(self.recording, **changes), Inspector(Answers(), self)
-        return investigate(recording, self.suspect, inspector, GpuFault(*fault), is_exact=True)
+        return investigate(Inquiry(recording, self.suspect, inspector, GpuFault(*fault), is_exact=True))
 
 
 def test_left_over_floats_are_blamed_only_if_one_of_them_leads_to_the_address():

@@ -40,9 +40,8 @@ def overrun_in(recordings: Sequence[Recording], gpus: Sequence[GpuHealth], findi
     near = [each for each in given if each.base - _GAP <= hit < each.end + _GAP]
     if not (tensor := min(near, key=lambda each: max(each.base - hit, hit - each.end), default=None)):
         # A library's kernel may keep its pointers where we don't see them.
-        living = history.lifetimes.overlapping(
-            hit - PAGE, hit, until=history.fault.meant_at, outliving=history.fault.meant_at
-        )
+        then = history.fault.meant_at
+        living = history.lifetimes.overlapping(hit - PAGE, hit, until=then, outliving=then)
         tensor = next((each for each in living if each.is_pooled), None)
     if not tensor or tensor.base <= hit < tensor.end:
         return None

@@ -10,13 +10,12 @@ from firstfault.core.claim import Addition, Basis, Claim, Detail
 from firstfault.core.report import Finding
 from firstfault.device.memory import DeviceMemory
 from firstfault.recording.facts import Kind, Recording, Risk
-from firstfault.recording.tensors import Reading
 from firstfault.sources.health.facts import GpuHealth
 from firstfault.sources.launches.narrowing import Narrowed, Narrower
 from firstfault.sources.launches.pointers import ILLEGAL_ADDRESS
 from firstfault.sources.launches.telling_bytes import with_reading
 from firstfault.sources.origins.addresses import shared_memory_refused
-from firstfault.sources.origins.inquiry import Why
+from firstfault.sources.origins.inquiry import Inquiry, Why
 from firstfault.sources.origins.inspector import Answers, Inspector
 from firstfault.sources.origins.investigation import investigate
 from firstfault.sources.origins.kernel_kinds import is_hand_written
@@ -35,12 +34,10 @@ def examine(recording: Recording, memory: DeviceMemory, read_source: Callable[[s
     inspector, wrote_astray = Inspector(answers, memory, read_source), False
     gpu_fault = logged_fault(recording.pid or 0) if recording.fault.code == ILLEGAL_ADDRESS else GpuFault()
     for suspect in (each for each in narrowed.suspects[:_EXAMINED] if each.work.kind < Kind.GRAPH):
-        why = investigate(recording, suspect, inspector, gpu_fault, is_exact=True)
-        value = recording.notes.readings.get(suspect.key, Reading()).value
-        is_unexplained = (
-            value is not None and not why.mechanism and are_floats(value.value)
-        )  # an overrun that we missed
-        wrote_astray |= why.wrote_astray or is_unexplained
+        inquiry = Inquiry(recording, suspect, inspector, gpu_fault, is_exact=True)
+        why, value = investigate(inquiry), inquiry.value
+        is_missed = value is not None and not why.mechanism and are_floats(value.value)  # as after an unseen overrun
+        wrote_astray |= why.wrote_astray or is_missed
         if value:
             break
     return answers, wrote_astray
@@ -63,8 +60,8 @@ def claims_of(
             return None
         suspect, saved = narrowed.suspects[0], next((each for each in answers if _belongs_to(each, recording)), None)
         inspector, gpu_fault = Inspector(saved or Answers()), gpu_fault_of(recording, gpus)
-        why = investigate(recording, suspect, inspector, gpu_fault, is_exact=_stands_out(narrowed))
-        value = recording.notes.readings.get(suspect.key, Reading()).value
+        inquiry = Inquiry(recording, suspect, inspector, gpu_fault, is_exact=_stands_out(narrowed))
+        why, value = investigate(inquiry), inquiry.value
         if why.saw_the_value and value and narrowed.is_one_call and narrowed.unread and not finding.values:
             return replace(_addition(why), values=(with_reading(value),), retracts=(narrowed.unread,))
         return _addition(why)

@@ -1,20 +1,24 @@
 """What every rule for a mechanism is given, and what it gives back."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import field
 from functools import cached_property
 from itertools import islice, product
 
 from firstfault.core.frame import Frame
-from firstfault.core.report import Mechanism, OriginEvent, OriginStep, Value
+from firstfault.core.report import Mechanism, OriginEvent, OriginStep
 from firstfault.core.sites import user_frame
 from firstfault.core.values import value_type
-from firstfault.recording.facts import Kind, Stack
+from firstfault.recording.facts import Kind, Recording, Stack
 from firstfault.recording.journal import Entry
-from firstfault.sources.launches.progress import Progress
+from firstfault.recording.tensors import Reading
+from firstfault.sources.launches.bounds import bounds_of
+from firstfault.sources.launches.narrowing import ASSERT
+from firstfault.sources.launches.progress import Progress, Suspect
+from firstfault.sources.origins.access import Role, access_to
 from firstfault.sources.origins.assignments import Assignment
 from firstfault.sources.origins.history import History, Step, Touch
-from firstfault.sources.origins.inspector import Inspector
+from firstfault.sources.origins.inspector import Inspector, Wanted
 from firstfault.sources.origins.kernel_kinds import only_moves
 from firstfault.sources.origins.trail import Link, State, Trail
 from firstfault.sources.origins.xids import PAGE, GpuFault
@@ -45,21 +49,24 @@ class Why:
     """Something wrote to memory that was not its own, and so may have spoilt other tensors too."""
 
 
-@value_type
 class Inquiry:
-    """One fault, with the way back from its launch."""
+    """One fault, with the way back from its launch. `is_exact` says that no other call is likely to have faulted."""
 
-    history: History
-    trail: Trail
-    inspector: Inspector
-    progress: Progress
-    code: int
-    """The driver's error."""
-    value: Value | None
-    gpu_fault: GpuFault
-    is_exact: bool
-    """Whether no other call is likely to have faulted."""
-    _sites: dict[int, tuple[Stack, Frame | None]] = field(default_factory=dict)
+    def __init__(
+        self, recording: Recording, suspect: Suspect, inspector: Inspector, gpu_fault: GpuFault, *, is_exact: bool
+    ) -> None:
+        self.inspector, self.gpu_fault, self.is_exact = inspector, gpu_fault, is_exact
+        self.history, self.progress = History(recording, suspect), Progress(recording)
+        self.code = recording.fault.code if recording.fault else ASSERT
+        """The driver's error."""
+        self.position = self.history.lifetimes.position_of(suspect.record.sequence)
+        """The journal's, at the launch that faulted."""
+        reading = recording.notes.readings.get(suspect.key)
+        self.value = reading.value if reading else None
+        self.has_bad_integer = self.value is not None and isinstance(self.value.value, int)
+        self.trail = Trail(self.history, inspector, _roots(self.history, reading, self.code), gpu_fault.address)
+        self._running = {each.record.sequence for each in self.progress.suspects()}
+        self._sites: dict[int, tuple[Stack, Frame | None]] = {}
 
     def lineage(self) -> Iterator[Link]:
         """The reads whose going wrong would account for the fault, the most probable first."""
@@ -75,10 +82,6 @@ class Inquiry:
         if self.value is None:
             return link.depth <= _NEAR_WITHOUT_VALUE and _is_all_integers(link)
         return link.depth <= _NEAR and (_is_all_integers(link) if self.has_bad_integer else link.past_clean <= 1)
-
-    @property
-    def has_bad_integer(self) -> bool:
-        return self.value is not None and isinstance(self.value.value, int)
 
     def is_proven(self, link: Link) -> bool:
         """Whether its value is the one that the kernel stumbled over, and not only a wild one."""
@@ -112,11 +115,6 @@ class Inquiry:
         is_computed = any(not only_moves(each.step.work) for each in writes)  # An output may hold anything.
         distances = (max(hit - each.end, each.access.address - hit) for each in self.history.pointers)
         return is_computed and min(distances, default=0) >= FAR
-
-    @cached_property
-    def position(self) -> int:
-        """The journal's, at the launch that faulted."""
-        return self.history.lifetimes.position_of(self.history.fault.record.sequence)
 
     def site(self, stack: Stack) -> Frame | None:
         """The user's line. In a Python job, a library's native frame is none."""
@@ -153,10 +151,6 @@ class Inquiry:
         return step.record.sequence not in self._running and not self.progress.has_finished(step.record)
 
     @cached_property
-    def _running(self) -> set[int]:
-        return {suspect.record.sequence for suspect in self.progress.suspects()}
-
-    @cached_property
     def _launching_lines(self) -> set[tuple[str, int | None]]:
         recording = self.history.recording
         stacks = map(recording.decoder.stack, {record.stack for record in recording.records})
@@ -170,3 +164,23 @@ def same_line(one: Frame | None, other: Frame | None) -> bool:
 def _is_all_integers(link: Link) -> bool:
     """Nothing on the way to the fault is known to be a float, which would have hidden wild bytes."""
     return not any("float" in (each.dtype or "") for each in link.way_up())
+
+
+def _roots(history: History, reading: Reading | None, code: int) -> list[Link]:
+    """The input with the bad value; or else those that the operator checks; or else all that the launch points to."""
+    fault, value, bounds = history.fault, reading.value if reading else None, bounds_of(history.fault.work)
+    named = [bound for bound in bounds.each if value and bound.name == value.name]
+    tensors = [bound.tensor for bound in named or bounds.each] or (reading.inputs if reading else ())
+    state = State.CLEAN if reading == Reading() and code == ASSERT and bounds.complete else State.UNKNOWN
+    roots = [Link(history.touch(fault, access_to(tensor, Role.READS)), state=state) for tensor in tensors]
+    if roots and value and (named[0].rule != "total" if named else not bounds.each and value.dtype):
+        read = roots[0].read
+        element = read.access.address_of(value.position) if len(value.position) == len(tensors[0].shape) else None
+        roots[0] = Link(read, _wanted(value.value), element, State.BAD)
+    return roots or [Link(touch, is_searched=True) for touch in fault.touches]
+
+
+def _wanted(number: object) -> Wanted | None:
+    if isinstance(number, float):
+        return None if math.isfinite(number) else "-inf" if number < 0 else "nan"
+    return number if isinstance(number, int) else None

@@ -1,18 +1,17 @@
 """Saves the memory that launches can reach, the most useful part first."""
 
-from __future__ import annotations
-
 import errno
 import hashlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from firstfault.core.wording import size_text
 from firstfault.device.memory import DeviceMemory, Unreadable
 from firstfault.device.saved import SavedMemory, save_range
 from firstfault.sources.launches.progress import Suspect
 from firstfault.sources.replay.draft import Draft
-from firstfault.sources.replay.manifest import Piece, Span
+from firstfault.sources.replay.manifest import Piece, SavedLaunch, Span
 from firstfault.sources.replay.reach import Extent, Reach, merged
 
 _HEAD = 1 << 20
@@ -39,14 +38,11 @@ class Contents:
                 self._save(extent.start, extent.end)
         return reached
 
-    def pieces_in(self, extents: Sequence[Extent]) -> tuple[int, ...]:
-        """Their addresses."""
+    def with_memory(self, launch: SavedLaunch, extents: Sequence[Extent]) -> SavedLaunch:
+        """With what was saved of all that it can reach, and a sentence for each reason why the rest was not."""
         spans = merged((each.start, each.end) for each in extents)
-        return tuple(each.address for each in self.pieces if _overlap((each.address, each.address + each.size), spans))
-
-    def left_out(self, extents: Sequence[Extent]) -> tuple[str, ...]:
-        """A sentence for each reason."""
-        spans = merged((each.start, each.end) for each in extents)
+        pieces = (each.address for each in self.pieces if _overlap((each.address, each.address + each.size), spans))
+        tensors = sorted({each.bounds for each in extents if each.bounds})
         sizes: Counter[str] = Counter()
         for span, reason in self._missing:
             sizes[reason] += _overlap(span, spans)
@@ -55,7 +51,7 @@ class Contents:
             said.append(f"Its tensors' sizes are not known, so {size_text(max(windows))} was saved from each pointer.")
         if len(extents) >= _MOST_EXTENTS:
             said.append(f"Only its first {_MOST_EXTENTS:,} pointers were followed.")
-        return tuple(said)
+        return replace(launch, pieces=tuple(pieces), tensors=tuple(tensors), left_out=tuple(said))
 
     def _follow(self, suspect: Suspect) -> list[Extent]:
         """Saves the head of each tensor, and goes on through the pointers in it."""

@@ -1,7 +1,5 @@
 """The memory that a launch can reach from a pointer."""
 
-from __future__ import annotations
-
 import bisect
 from collections.abc import Iterable
 from typing import NamedTuple

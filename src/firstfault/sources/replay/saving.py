@@ -1,7 +1,5 @@
 """Writes what one held process's launches need to run again."""
 
-from __future__ import annotations
-
 import hashlib
 import logging
 import re
@@ -18,6 +16,7 @@ from firstfault.recording.facts import Flag, Kind, Node, Recording, Work
 from firstfault.sources.launches.launches import make_launch
 from firstfault.sources.launches.narrowing import Narrower
 from firstfault.sources.launches.progress import Suspect
+from firstfault.sources.origins.inquiry import Inquiry
 from firstfault.sources.origins.inspector import Answers, Inspector
 from firstfault.sources.origins.investigation import investigate
 from firstfault.sources.origins.kernel_kinds import is_collective
@@ -66,14 +65,9 @@ def save_launches(recording: Recording, memory: DeviceMemory, image_of: ImageOf,
     contents = Contents(memory, reach, draft, limit)
     reached = contents.save([suspects[index] for index in runnable])
     for index, extents in zip(runnable, reached, strict=True):
-        launches[index] = replace(
-            launches[index],
-            pieces=contents.pieces_in(extents),
-            tensors=tuple(sorted({each.bounds for each in extents if each.bounds})),
-            left_out=contents.left_out(extents),
-            fills=_fills(recording, suspects[index], extents),
-            obstacle=_NEEDS_PEERS if any(each.is_a_peer_s for each in extents) else None,
-        )
+        fills = _fills(recording, suspects[index], extents)
+        obstacle = _NEEDS_PEERS if any(each.is_a_peer_s for each in extents) else None
+        launches[index] = replace(contents.with_memory(launches[index], extents), fills=fills, obstacle=obstacle)
     _logger.debug("saved %d launches and %d pieces of memory in %s", len(launches), len(contents.pieces), draft.path)
     manifest = Manifest(
         VERSION,
@@ -96,13 +90,10 @@ def _origin(recording: Recording, suspect: Suspect, memory: DeviceMemory, *, is_
     """The kernel that the report's `origin` names first."""
     if recording.damage or not recording.journal.entries or suspect.work.kind == Kind.GRAPH:
         return None
-    why = investigate(recording, suspect, Inspector(Answers(), memory), GpuFault(), is_exact=is_exact)
-    step = next((each for each in why.steps if each.number), None)
-    record = next((each for each in recording.records if step and each.is_work and each.number == step.number), None)
-    if not step or not record:
-        return None
-    work = recording.decoder.work(record) if step.node is None else recording.decoder.graph(record)[step.node].work
-    return Suspect(record, work, step.node) if work.kind == Kind.KERNEL else None
+    inquiry = Inquiry(recording, suspect, Inspector(Answers(), memory), GpuFault(), is_exact=is_exact)
+    named = next(((each.number, each.node) for each in investigate(inquiry).steps if each.number), None)
+    step = next((each for each in inquiry.history.steps.values() if (each.record.number, each.node) == named), None)
+    return Suspect(step.record, step.work, step.node) if step and step.work.kind == Kind.KERNEL else None
 
 
 def _describe(
