@@ -91,6 +91,15 @@ def test_the_job_has_just_the_descriptors_that_were_inherited(bench, redirection
     assert descriptors(*bench.prefix) == descriptors()
 
 
+def test_a_pipe_that_the_job_closes_is_seen_to_end(bench):
+    ours, theirs = os.pipe()
+    job = [sys.executable, "-S", "-c", f"import os; os.write({theirs}, b'ready'); os.close({theirs}); os.read(0, 1)"]
+    supervisor = bench.start(job, stdin=subprocess.PIPE, pass_fds=[theirs])
+    os.close(theirs)
+    with open(ours, "rb") as pipe:
+        assert (pipe.read(), supervisor.poll()) == (b"ready", None)
+
+
 def test_no_process_is_left_behind(bench, puppet):
     supervisor = bench.start(puppet.command)
     puppet.receive()

@@ -3,9 +3,11 @@
 import fcntl
 import os
 import select
+import stat
 import sys
 import termios
 from collections.abc import Iterable
+from contextlib import suppress
 
 
 def plug_standard_descriptors() -> None:
@@ -16,9 +18,21 @@ def plug_standard_descriptors() -> None:
 
 
 def close_all_but(kept: Iterable[int]) -> None:
-    opened = map(int, os.listdir("/proc/self/fd")) if os.path.isdir("/proc/self/fd") else range(65536)
-    for descriptor in set(opened).difference(kept):
+    for descriptor in _opened().difference(kept):
         os.closerange(descriptor, descriptor + 1)  # It ignores one that is closed.
+
+
+def close_inherited_channels() -> None:
+    """Once the job has them, so that a peer sees it close a pipe or a socket. Closing a file could drop a lock."""
+    for descriptor in _opened() - {0, 1, 2}:
+        with suppress(OSError):
+            mode = os.fstat(descriptor).st_mode
+            if os.get_inheritable(descriptor) and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)):
+                os.close(descriptor)
+
+
+def _opened() -> set[int]:
+    return set(map(int, os.listdir("/proc/self/fd")) if os.path.isdir("/proc/self/fd") else range(65536))
 
 
 def unread(descriptor: int) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from firstfault.host.inherited import restore_signals_that_python_ignores
-from firstfault.watcher.job.descriptors import plug_standard_descriptors
+from firstfault.watcher.job.descriptors import close_inherited_channels, plug_standard_descriptors
 from firstfault.watcher.job.ending import Ending
 from firstfault.watcher.job.group_signals import CATCHABLE
 from firstfault.watcher.job.link import Link
@@ -35,6 +35,7 @@ class Job:
         self._link, self._output_dir = Link(command, output_dir), output_dir
         try:
             self.pid = spawn(command, env, self._link.replacements(), self._restore_signals)
+            close_inherited_channels()
             self._outcome: Waiter | Ending = Waiter(self.pid, self._link)
         except StartError as error:
             self.say(f"firstfault: {error}")
