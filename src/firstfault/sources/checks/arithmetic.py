@@ -32,7 +32,10 @@ _DOMAINS = {
     "fmod|remainder": ("It divided by 0.", "", _EPSILON),
     "ctc_loss": ("", "A target is too long for its input.", "Drop such samples, or pass zero_infinity=True."),
 }
-_OVER_NOTHING = "Its average is 0/0, as {}."
+_ARITHMETIC = (
+    r"exp\w*|sinh|cosh|pow|square|add|sub|mul|sum|mean|prod|cum\w+|(add|badd)?b?m[mv]|matmul|linear|dot|addcmul"
+    r"|mse_loss|to_copy|to|copy|convolution|linalg_vector_norm"
+)
 _EMPTY = {
     "mean": "its input is empty",
     "std|var|std_mean|var_mean": "it has too few elements for its correction",
@@ -73,17 +76,13 @@ def _empty(nan: Nan, name: str) -> tuple[str, str]:
     reason = next((text for pattern, text in _EMPTY.items() if re.fullmatch(pattern, name)), None)
     if not reason or (name == "mean" and nan.inputs):
         return "", ""
-    return _OVER_NOTHING.format(reason), "Handle that case apart, or take a sum and divide by a clamped count."
+    return f"Its average is 0/0, as {reason}.", "Handle that case apart, or take a sum and divide by a clamped count."
 
 
 def _overflow(nan: Nan, name: str) -> tuple[str, str]:
     """A gradient's formula or a fused operator may also divide."""
     dtype = nan.made.tensor.dtype
-    arithmetic = (
-        r"exp\w*|sinh|cosh|pow|square|add|sub|mul|sum|mean|prod|cum\w+|(add|badd)?b?m[mv]|matmul|linear|dot|addcmul"
-    )
-    arithmetic += "|mse_loss|to_copy|to|copy|convolution|linalg_vector_norm"
-    if dtype not in _LARGEST or not re.fullmatch(arithmetic, name):
+    if dtype not in _LARGEST or not re.fullmatch(_ARITHMETIC, name):
         return "", ""
     cure = _WIDEN if dtype == "float16" else _SHIFT if name.startswith("exp") else _SHRINK * bool(nan.made.step)
     return f"Its result overflowed {dtype}, whose largest number is {_LARGEST[dtype]}.", cure

@@ -19,7 +19,6 @@ class Holds(IntFlag):
     NAN = 1
     PLUS_INFINITY = 2
     MINUS_INFINITY = 4
-    INFINITY = 6
 
 
 @value_type

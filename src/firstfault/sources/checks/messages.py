@@ -3,15 +3,13 @@
 from dataclasses import replace
 from typing import Literal
 
-from firstfault.core.frame import frames_in
 from firstfault.core.launch import Launch
 from firstfault.core.sites import user_frame
 from firstfault.core.values import value_type
 from firstfault.recording.facts import Kind, Record, Recording
-from firstfault.sources.checks.facts import Caught, Hazard, Made, Nan, Site
+from firstfault.sources.checks.facts import Hazard, Made, Nan, Site
 from firstfault.sources.launches.launches import make_launch
 from firstfault.sources.launches.progress import Suspect
-from firstfault.sources.launches.source_lines import with_source_lines
 
 
 @value_type
@@ -66,11 +64,6 @@ def with_launches(nan: Nan, recording: Recording) -> Nan:
     return replace(nan, made=named(nan.made), became_nan=nan.became_nan and named(nan.became_nan))
 
 
-def with_source(caught: Caught, directory: str, started: float) -> Caught:
-    """Adds the text of each line."""
-    return with_source_lines(caught, frames_in(caught), directory, started)
-
-
 def _launch(site: Site, recording: Recording) -> Launch:
     subject, stack, detail, number, _ = site
     record = Record(0, 0, subject, stack, detail, number, 0, 0, Kind.KERNEL, 0, 0)
@@ -79,6 +72,5 @@ def _launch(site: Site, recording: Recording) -> Launch:
     if number:
         return launch
     launch = replace(launch, number=None, total=None, grid=(), block=())
-    return (
-        replace(launch, kernel=work.name, operator=work.name) if "::" in work.name and "(" not in work.name else launch
-    )
+    is_operator = "::" in work.name and "(" not in work.name
+    return replace(launch, kernel=work.name, operator=work.name) if is_operator else launch

@@ -35,11 +35,9 @@ def nan_finding(nan: Nan) -> Finding:
         summary = f"{made.name} made {what}{inputs * nan.knows_inputs}{_phase(made)}."
     launch = _launch(made, nan.module)
     fused = {site: each.operator for each in reversed(nan.fused) if (site := user_frame(each.stack))}
-    if len(fused) == 1:
-        launch = replace(launch, site=next(iter(fused)), forward_site=next(iter(fused)) if made.node else None)
-    candidates = (
-        OriginStep("written", site, f"its {name} is in this kernel") for site, name in reversed(fused.items())
-    )
+    candidates = [OriginStep("written", site, f"its {fused[site]} is in this kernel") for site in reversed(fused)]
+    if len(candidates) == 1:
+        launch = replace(launch, site=candidates[0].site, forward_site=candidates[0].site if made.node else None)
     return Finding(
         "nan-or-infinity",
         "confirmed" if nan.knows_inputs and not fused and made.kind not in ("unwritten", "collective") else "likely",

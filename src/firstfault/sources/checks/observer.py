@@ -1,21 +1,19 @@
 """Hears the checks of each process, and keeps `checks.ffpart`."""
 
-from __future__ import annotations
-
 import os
 import threading
 import time
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from firstfault.core.frame import frames_in
+from firstfault.core.typed import from_json
 from firstfault.recording import layout
+from firstfault.recording.channel import Call
+from firstfault.sources.checks.claims import finding_of, one_line
 from firstfault.sources.checks.facts import KIND, VERSION, Caught, Checked
+from firstfault.sources.checks.messages import Message, hazard_of, with_launches
+from firstfault.sources.launches.source_lines import with_source_lines
 from firstfault.sources.observer import LiveJob, Observer
-
-if TYPE_CHECKING:
-    from firstfault.recording.channel import Call
-    from firstfault.recording.facts import Recording
-    from firstfault.sources.checks.messages import Message
 
 _HEAD_START = 3.0
 _MOST = 20
@@ -36,9 +34,6 @@ class CheckObserver(Observer):
         self._write()
 
     def hear(self, message: bytes, descriptors: list[int], call: Call) -> None:
-        from firstfault.core.typed import from_json
-        from firstfault.sources.checks.messages import Message
-
         said = from_json(Message, message[1:])
         if said.covered:
             self._covered.add((said.check, call.pid))
@@ -57,15 +52,13 @@ class CheckObserver(Observer):
         return bool(self._has_stopped() or self._checked.limits or self._unchecked())
 
     def _catch(self, said: Message, call: Call) -> None:
-        from firstfault.sources.checks.claims import finding_of, one_line
-        from firstfault.sources.checks.messages import hazard_of, with_launches, with_source
-
-        recording, caught = self._recording(call.pid), Caught(call.pid, time.time(), said.rank, said.nan)
+        recording = watched.recording(whole=True) if (watched := self._job.recorded(call.pid)) else None
+        caught = Caught(call.pid, time.time(), said.rank, said.nan)
         if recording and said.nan:
             caught = replace(caught, nan=with_launches(said.nan, recording))
         if recording and said.violation:
             caught = replace(caught, hazard=hazard_of(said.violation, recording, said.step))
-        caught = with_source(caught, f"/proc/{call.pid}/cwd", self._started)
+        caught = with_source_lines(caught, frames_in(caught), f"/proc/{call.pid}/cwd", self._started)
         with self._lock:
             kept = sorted((*self._checked.caught, caught), key=lambda each: not each.stops_job)
             self._checked = replace(self._checked, caught=tuple(kept[:_MOST]))
@@ -79,9 +72,6 @@ class CheckObserver(Observer):
 
     def _has_stopped(self) -> bool:
         return any(each.stops_job for each in self._checked.caught)
-
-    def _recording(self, pid: int) -> Recording | None:
-        return watched.recording(whole=True) if (watched := self._job.recorded(pid)) else None
 
     def _unchecked(self) -> list[tuple[str, str]]:
         """Checks that no process has spoken for, or not every one that launched kernels."""

@@ -1,12 +1,11 @@
 """A recording's launches by the addresses in their arguments. Nothing is decoded for it but graphs."""
 
-from __future__ import annotations
-
 import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from firstfault.recording.facts import PENDING, Flag, Kind, Record, Recording
+from firstfault.sources.launches.pointers import words_of
 from firstfault.sources.origins.kernel_kinds import is_collective
 
 _REPLAYS = 3
@@ -32,7 +31,7 @@ class LaunchIndex:
         high = max((each.base + each.size for each in recording.allocations), default=0)
         for record, node, data in reversed(list(self._launches())):
             self.launched[order := (record.sequence, node or 0)] = record, node
-            for word in set(memoryview(data[: len(data) // 8 * 8]).cast("Q")):
+            for word in set(words_of(data)):
                 if low <= word < high:
                     (self._alone if node is None else self._in_graphs)[word].append(order)
         self._addresses = sorted({*self._alone, *self._in_graphs})
@@ -40,9 +39,8 @@ class LaunchIndex:
     def pointing_into(self, start: int, end: int, after: int, until: int) -> list[Order]:
         """In order, between two sequences. A graph may be replayed at any time after the first."""
         found: set[Order] = set()
-        for address in self._addresses[
-            bisect.bisect_left(self._addresses, start) : bisect.bisect_left(self._addresses, end)
-        ]:
+        first, last = (bisect.bisect_left(self._addresses, each) for each in (start, end))
+        for address in self._addresses[first:last]:
             alone = self._alone.get(address, [])
             found.update(alone[bisect.bisect_left(alone, (after + 1, 0)) : bisect.bisect_left(alone, (until + 1, 0))])
             found.update(order for order in self._in_graphs.get(address, ()) if order[0] > after)

@@ -4,7 +4,7 @@ Much code has races that it always wins. So a missing wait is not enough: someth
 """
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from firstfault.core.report import OriginStep
 from firstfault.recording.facts import Kind
@@ -29,29 +29,28 @@ _RECORD_STREAM = "Call tensor.record_stream(stream) for each other stream that u
 
 
 def stream_race(inquiry: Inquiry) -> Why | None:
-    """A block that was reused too early, a write too early, a read too early, a write too late, or one in vain."""
-    rules = (_reused_in_flight, _overwritten_early, _read_early, _written_late, _left_no_trace)
+    """A write too early, a read too early, a write too late, or one in vain."""
+    rules = (_overwritten_early, _read_early, _written_late, _left_no_trace)
     links = inquiry.lineage() if len(inquiry.history.recording.streams) > 1 else ()
     if inquiry.code != ASSERT:  # Whichever floats a kernel gets, they make no address.
         links = (each for each in links if each.depth or "float" not in (each.dtype or ""))
     return next((why for link in links for rule in rules if (why := rule(inquiry, link))), None)
 
 
-def _reused_in_flight(inquiry: Inquiry, link: Link) -> Why | None:
-    read = link.read
-    for write in _racing(inquiry, read, inquiry.history.later_tenants(read)):
-        if read.lifetime and read.step.node is None and _may_have_come_first(inquiry, link, write):
-            return _block_reused(inquiry, read.lifetime, read, write, "read")
-    return None
-
-
 def _overwritten_early(inquiry: Inquiry, link: Link) -> Why | None:
-    for write in _racing(inquiry, link.read, inquiry.history.writes(link.read.lifetime, link.read.step.order)):
-        if _may_have_come_first(inquiry, link, write):
-            steps = (inquiry.at_write(write.step, "later, on another stream"), *_reader(inquiry, link))
-            sentence = "Another stream overwrote the input before it was read."
-            return Why("stream-race", sentence, steps, (_WAIT_FOR_READER,), saw_the_value=not link.depth)
-    return None
+    """A later write, to a tensor that has the block next or to this one, got ahead of the read."""
+    history, read = inquiry.history, link.read
+    tenants = history.later_tenants(read) if read.step.node is None else ()
+    own = history.writes(read.lifetime, after=read.step.order)
+    writes = chain(_racing(inquiry, read, tenants), _racing(inquiry, read, own))
+    write = next((each for each in writes if _may_have_come_first(inquiry, link, each)), None)
+    if not write or not read.lifetime:
+        return None
+    if write.lifetime is not read.lifetime:
+        return _block_reused(inquiry, read.lifetime, read, write, "read")
+    steps = (inquiry.at_write(write.step, "later, on another stream"), *_reader(inquiry, link))
+    sentence = "Another stream overwrote the input before it was read."
+    return Why("stream-race", sentence, steps, (_WAIT_FOR_READER,), saw_the_value=not link.depth)
 
 
 def _read_early(inquiry: Inquiry, link: Link) -> Why | None:
