@@ -9,7 +9,8 @@ RECORDER = ROOT / "recorder"
 
 
 def module_of(name, includer):
-    path = next(folder / name for folder in (includer.parent, RECORDER / "proxy", RECORDER) if (folder / name).exists())
+    folders = (includer.parent, RECORDER / "proxy", RECORDER, RECORDER / "checks")
+    path = next(folder / name for folder in folders if (folder / name).exists())
     return str(path.resolve().relative_to(RECORDER.resolve()).with_suffix(""))
 
 

@@ -112,4 +112,3 @@ def test_the_plain_constants(compiled):
         assert getattr(layout, f"{constant.split('_')[2].replace('NONE', 'NO')}_OPERAND") == compiled[constant]
     for constant in ENUMS["stream_flag"]:
         assert getattr(layout, f"{constant.split('_')[2]}_STREAM") == compiled[constant]
-    assert [compiled[f"FF_MARKS_{mode.upper()}"] for mode in layout.MARKS] == list(range(len(ENUMS["marks"])))

@@ -161,7 +161,7 @@ class AddressSpace:
         if not allocation.lives_at(sequence):
             return Target(f"{text}, freed before this launch", "freed") if sure else None
         device = recording.streams[suspect.record.stream].device
-        if on_gpu and not _can_reach(recording, device, allocation):
+        if not can_reach(recording, device, allocation):
             return Target(f"{text}, which GPU {device} has no access to", "other-gpu")
         return Target(text)
 
@@ -172,9 +172,11 @@ def _excused(argument: Argument, survived: set[tuple[int, str | None]]) -> Argum
     return replace(argument, problem=None, points_to=None if argument.problem == "null" else argument.points_to)
 
 
-def _can_reach(recording: Recording, device: int, allocation: Allocation) -> bool:
-    if device == allocation.device or not 0 <= device < len(recording.peers) or allocation.kind == Memory.POOL:
-        return True  # A pool's access rights are not recorded.
+def can_reach(recording: Recording, device: int, allocation: Allocation) -> bool:
+    """Whether that GPU may use the memory, as far as is known. A pool's access rights are not recorded."""
+    is_elsewhere = allocation.kind in (Memory.DEVICE, Memory.MAPPED) and 0 <= allocation.device != device
+    if not is_elsewhere or not 0 <= device < len(recording.peers):
+        return True
     if allocation.kind == Memory.MAPPED:
         return bool(allocation.access >> device & 1)
     return bool(recording.peers[device] >> allocation.device & 1)

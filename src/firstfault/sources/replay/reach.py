@@ -8,6 +8,7 @@ import numpy as np
 
 from firstfault.recording.facts import Allocation, Memory, Recording
 from firstfault.recording.tensors import ITEM_SIZES, Operand
+from firstfault.sources.launches.pointers import can_reach
 from firstfault.sources.launches.progress import Suspect
 from firstfault.sources.origins.access import tensors_in
 from firstfault.sources.origins.lifetimes import Lifetimes
@@ -40,9 +41,9 @@ class Reach:
     def __init__(self, recording: Recording, since: int, device: int) -> None:
         self._lifetimes = Lifetimes(recording.journal)
         mapped = (each for each in recording.allocations if not 0 < each.died <= since)
-        self._allocations = sorted(
-            (each for each in mapped if _is_open_to(device, each, recording)), key=lambda each: each.base
-        )
+        # Another GPU's memory must stay unmapped, so that a pointer to it faults again.
+        reached = (each for each in mapped if can_reach(recording, device, each))
+        self._allocations = sorted(reached, key=lambda each: each.base)
         self._spans = merged((each.base, each.base + each.size) for each in self._allocations)
         self._edges = np.array(self._spans, np.uint64).ravel()
         self._bases = [each.base for each in self._allocations]
@@ -92,14 +93,6 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             joined.append((start, end))
     return joined
-
-
-def _is_open_to(device: int, allocation: Allocation, recording: Recording) -> bool:
-    """Another GPU's memory must stay unmapped, so that a pointer to it faults again."""
-    if allocation.kind not in (Memory.DEVICE, Memory.MAPPED) or min(device, allocation.device) < 0:
-        return True
-    peers = recording.peers[device] if device < len(recording.peers) else 0
-    return allocation.device == device or bool(peers >> allocation.device & 1 or allocation.access >> device & 1)
 
 
 def _tightened(block: Span, operands: tuple[Operand, ...]) -> Span:
