@@ -21,7 +21,7 @@ SAVED_AT, LEAD = 4, 12
 
 def pause(name):
     if not Path(name).exists():
-        print("pausing to", name, flush=True)
+        os.write(1, f"pausing to {name}\n".encode())  # In one piece, as both ranks write.
     while not Path(name).exists():
         time.sleep(0.2)
 
