@@ -12,11 +12,12 @@ INSTALLED := $(VENV)/.installed
 # Folders are listed too: deleting a source changes only its folder's time.
 BUILD_INPUTS := pyproject.toml CMakeLists.txt $(shell find launcher recorder -name __pycache__ -prune -o -print 2>/dev/null)
 
-.PHONY: help demo test test-install wheels test-wheels lint docs
+.PHONY: help demo test test-all test-install wheels test-wheels lint docs
 
 help:
 	@echo "make demo          crash an example under the recorder, or explain a recording of it"
-	@echo "make test          run the tests"
+	@echo "make test          run the tests, but for a few costly ones"
+	@echo "make test-all      run those and the installs too, as before a release"
 	@echo "make test-install  install the package in each supported way, outside this folder"
 	@echo "make wheels        build manylinux wheels for x86-64 and AArch64 into dist/"
 	@echo "make test-wheels   run a job with this machine's wheel on glibc 2.17"
@@ -27,7 +28,10 @@ demo: $(RUNNABLE)
 	@sh scripts/demo.sh $(BIN)/firstfault $(PYTHON)
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(PYTEST_FLAGS)
+	$(BIN)/pytest $(PYTEST_FLAGS) -m 'not extra'
+
+test-all: $(INSTALLED)
+	FIRSTFAULT_TEST_INSTALL=1 $(BIN)/pytest $(PYTEST_FLAGS)
 
 test-install: $(INSTALLED)
 	FIRSTFAULT_TEST_INSTALL=1 $(BIN)/pytest tests/packaging

@@ -31,6 +31,7 @@ def survivors():
     return found
 
 
+@pytest.mark.extra
 def test_gpu_fault_under_the_recorder(isolate, bench, monkeypatch):  # noqa: F811
     """The job lives on after its fault when it is a server, and must not be waited for."""
     job = bench.job("""

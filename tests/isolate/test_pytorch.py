@@ -75,6 +75,7 @@ def test_the_jobs_own_sitecustomize_still_runs(tmp_path, monkeypatch):
     assert (trial.failure, trial.reached_pytorch) == (None, False)
 
 
+@pytest.mark.extra
 def test_the_example_needs_its_four_settings(python):
     command = [python, "-c", GRID, ROOT / "examples" / "lstm_dropout_device.py"]
     printed = subprocess.check_output(command, env={**os.environ, "CUDA_VISIBLE_DEVICES": ""})

@@ -106,6 +106,7 @@ def test_a_wheel_is_for_any_python_and_holds_the_recorder(environment, bench):
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+@pytest.mark.extra
 def test_an_install_from_git_on_the_newest_python(tmp_path, bench):
     environment = Environment(tmp_path, harness.python("3.14"))
     environment.pip("install", "--no-compile", f"git+{ROOT.as_uri()}", SKBUILD_CMAKE_BUILD_TYPE=UNOPTIMISED)
@@ -114,6 +115,7 @@ def test_an_install_from_git_on_the_newest_python(tmp_path, bench):
     assert_names_a_fault(environment, bench)
 
 
+@pytest.mark.extra
 def test_with_no_compiler_the_install_still_explains_logs(environment):
     environment.pip("install", "--no-compile", ROOT, PATH=str(environment.bin), CC="/no/such/compiler")
     assert environment.libraries() == set()

@@ -36,6 +36,7 @@ def test_a_graph_on_a_cuda_11_driver(bench):
     bench.run(CAPTURED + REPLAYED, variant="11.8").assert_exact()
 
 
+@pytest.mark.extra
 def test_sites_outlast_the_rings(bench):
     # Each new code object has a 3 kB name, so the ring of names wraps as well as the ring of records.
     churn = """

@@ -171,6 +171,7 @@ def test_a_watcher_that_hangs_holds_the_job_only_briefly(bench):
     assert bench.finish(job).finding["cause"] == "illegal-memory-access"
 
 
+@pytest.mark.extra
 def test_a_recording_stays_under_the_cap_when_every_table_is_full(bench):
     """Random names and arguments, which no compression shrinks, wrap both arenas."""
     result = bench.run("""

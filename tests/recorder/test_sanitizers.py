@@ -62,7 +62,7 @@ def assert_no_complaint(result):
     assert "Sanitizer" not in result.stderr and "runtime error" not in result.stderr, result.stderr
 
 
-@pytest.mark.parametrize("marks", ["all", "auto"])
+@pytest.mark.parametrize("marks", [pytest.param("all", marks=pytest.mark.extra), "auto"])
 @pytest.mark.parametrize("sanitizer", [MEMORY, THREADS])
 def test_busy_threads(bench, sanitized, sanitizer, marks):
     settings = sanitized(sanitizer)

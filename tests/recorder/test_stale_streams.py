@@ -22,6 +22,7 @@ LATE_FAULT = """
     ],
     ids=["a library's own stream", "before a capture"],
 )
+@pytest.mark.extra
 def test_a_forgotten_stream_leaves_no_doubt(bench, early):
     result = bench.run(LATE_FAULT.format(early=early), marks="auto")
     result.assert_exact()

@@ -35,6 +35,7 @@ def report_of(results):
     return report, {check["name"]: check for check in report["checks"]}
 
 
+@pytest.mark.extra
 def test_one_broken_and_one_slowed_node_among_five(tmp_path, torch_python, standin):
     """Every rank's sockets are throttled, so that the load on this machine doesn't decide who is slow."""
     throttle = standin("THROTTLE", tmp_path / "throttle.so")
@@ -66,6 +67,7 @@ def test_one_broken_and_one_slowed_node_among_five(tmp_path, torch_python, stand
         assert 0.0005 < float(checks[name]["seen"].split()[0]) < 0.004, checks[name]
 
 
+@pytest.mark.extra
 def test_healthy_ranks_with_the_store_in_torchrun_s_agent(torch_python):
     port = free_port()
     ranks = [

@@ -47,6 +47,7 @@ def test_a_failure(case, torch_python, tmp_path):
         assert job.output.count("first fault:") == 1
 
 
+@pytest.mark.extra
 def test_a_timeout_that_comes_before_hang_after_still_names_the_stuck_worker(torch_python, tmp_path):
     with Launch(tmp_path, watched(torch_python, PLANTED, "loader", *EIGHT, "--timeout", "8")) as job:
         assert job.wait() == 1

@@ -47,6 +47,7 @@ def assert_one_report(output, victims):
     assert output.count("The report is in") == victims, output
 
 
+@pytest.mark.extra
 def test_torchrun_restarts_are_kept_apart(torch_python, tmp_path):
     with Launch(
         tmp_path,
@@ -102,6 +103,7 @@ def test_a_requeued_slurm_job_that_loses_the_same_node_twice(tmp_path):
     assert "Node n2 had the first fault in 2 attempts" in report["warnings"][0]["summary"]
 
 
+@pytest.mark.extra
 def test_mpirun(torch_python, tmp_path):
     mpirun = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "-n", "3"]
     mpirun += ["--mca", "oob_tcp_if_include", "lo", "--mca", "if_base_retain_loopback", "1"]
@@ -113,5 +115,6 @@ def test_mpirun(torch_python, tmp_path):
         assert verdict_of(ask("explain", job.shared)[1]) == right_verdict("index", 1)
 
 
+@pytest.mark.extra
 def test_the_example(torch_python, tmp_path):
     assert_example_is_solved(torch_python, tmp_path)
