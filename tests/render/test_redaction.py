@@ -20,6 +20,27 @@ def hidden(*lines):
 
 
 @pytest.mark.parametrize(
+    "line",
+    [
+        "Authorization: Bearer plum91",
+        "Invalid token 'plum91xyz'",
+        "{'token': 'plum91'}",
+        "pass: plum91",
+        "auth: etl:plum91",
+        "SENTRY_DSN=plum91",
+        "session_id=plum91",
+        "  password: correct horse plum91",
+        "vault login plum91",
+        "htpasswd -cb users etl plum91",
+        "echo etl:plum91 | chpasswd",
+        "mc alias set store http://localhost etl plum91",
+    ],
+)
+def test_a_short_or_positional_secret_is_hidden(line):
+    assert "plum" not in Redactor([line]).hide(line)
+
+
+@pytest.mark.parametrize(
     ("line", "expected"),
     [
         ('File "/home/quill/proj/train.py", line 3', 'File "/home/<user-1>/proj/train.py", line 3'),

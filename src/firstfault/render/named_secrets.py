@@ -20,7 +20,7 @@ _WORDS = (
 _QUALIFIER = r"(?:value|hash)?(?:_(?!(?:file|path|dir|name|env|type|len)[a-z]{0,3}\b)[a-z]{1,12}){0,2}"
 """As in `DB_PASSWORD_PROD` and `secretValue`."""
 _NAME = (
-    rf"(?:(?i:(?:{_WORDS}){_QUALIFIER})|_KEY|_PASS|_PAT|_AUTH|TOKEN|Pwd|\bpwd|(?<=;)PWD"
+    rf"(?:(?i:(?:{_WORDS}){_QUALIFIER})|_KEY|_PASS|_PAT|_AUTH|_DSN|TOKEN|Pwd|\bpwd|(?<=;)PWD"
     r"|(?<=[_.])pass|(?i:(?:db|user|admin|root)pass\b|\b(?:pass|pw)(?= ?=)))"
     r"(?:_?\d{1,3}|\[\d{1,3}\]|\.value)?"
 )
@@ -66,6 +66,9 @@ _PATTERNS = tuple(
         rf"{_NAME}{_VALUE_FIELD}{_VALUE}",  # Kubernetes: {name: DB_PASSWORD, value: x}
         rf"\b[Vv]alue{_ASSIGNED}{_QUOTED}(?={_NAME_FIELD})",
         rf"{_NAME}: (?:!!?\w{{1,20}} |[|>][+-]?\n[ \t]{{1,80}})(?P<it>[^\n]{{1,4000}})",  # YAML's tags and blocks
+        # Without quotes, YAML's value is the rest of its line.
+        r"(?mi:^[ \t-]{0,80}[\w.-]{0,60}pass(?:word|phrase): )"
+        r"(?P<it>\w[^\s:=,]{0,200}(?: [^\s:=,#]{1,200}){1,20})(?m:$)",
         rf"--api-key (?P<it>{_RANDOM}(?: {_RANDOM}){{1,20}})",
         rf"{_OPTION}(?:=|{_NEXT_WORD}){_VALUE}",
         rf"{_NAME}(?!{_VALUE_FIELD})(?:{_REMARK}?{_ASSIGNED}|{_NEXT_ITEM}|{_NEXT_COLUMN}(?!value\b)){_VALUE}",
@@ -88,6 +91,10 @@ _PATTERNS = tuple(
         _after_command("ssh-keygen", "-[NP]") + _NEXT_WORD + _VALUE,
         _after_command("openssl", "(?:-k|-passin|-passout)") + _NEXT_WORD + _VALUE,
         _after_command("smbclient", "-U") + rf"(?:{_NEXT_WORD})?(?:{_QUOTE})?[\w.@/\\-]{{1,80}}%{_VALUE}",
+        rf"\bvault login (?!-){_VALUE}",
+        rf"\bhtpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_VALUE}",
+        rf"\bmc alias set (?:\S{{1,200}} ){{3}}{_VALUE}",
+        r"\becho \S{1,80}?:(?P<it>[^\s|\"']{1,200})[\"']? ?\| ?(?:sudo )?chpasswd",
         r"\w:(?P<it>[^\s:@]{1,200})@(?:tcp|unix)\(",  # Go's address of a database
         _after_command("curl", "(?:-u|--user)") + rf"(?:=|{_NEXT_WORD})?(?:{_QUOTE})?[\w.@-]{{0,80}}:{_VALUE}",
         rf"(?i:\bbearer |authorization(?:{_ASSIGNED}|{_NEXT_ITEM})b?(?:{_QUOTE})?(?:[a-z-]{{3,10}} )?)"
@@ -95,6 +102,9 @@ _PATTERNS = tuple(
         rf"(?i:cookie){_ASSIGNED}b?(?:{_QUOTE})?(?P<it>[^\"']+)",
         rf"(?i:{_WORDS}|token|(?<![a-z])(?:key|pw|pass|auth|sig))(?: is| provided)?(?:{_ASSIGNED}|{_NEXT_COLUMN}| )"
         rf"(?:{_QUOTE})?(?P<it>{_RANDOM})(?![\w+/=(\[-]|\.\w)",
+        rf"(?i:(?<![a-z])(?:token|(?-i:pass)|auth|pin|otp|sas|signature|session_?id)"
+        rf"(?:{_ASSIGNED}(?:\w{{1,40}}:)?| (?={_QUOTE}))|authorization: \w{{3,10}} )(?:{_QUOTE})?"
+        rf"(?P<it>{_NO_WORD})(?![\w(\[]|\.\w)",
         # A model's tokens are not secret, so here the value must look like one.
         rf"(?i:token)(?:{_ASSIGNED}|{_NEXT_ITEM}(?=\S{{0,40}}\d))b?(?:{_QUOTE})?"
         r"(?P<it>[\w.~+/=-]{8,})(?![\w.~+/=(\[-])",
