@@ -48,7 +48,8 @@ def _noting(write: Any, destination: _Destination, is_tracing: Callable[[], bool
             step = COUNTER.step()
             path = _path_of(destination(*arguments, **named)) if step else None
             if path and os.path.exists(path):  # Until it is whole again, it holds nothing.
-                _note([each for each in _LATEST if (each["path"], each.get("inode")) != (path, os.stat(path).st_ino)])
+                overwritten = path, os.stat(path).st_ino
+                _note([each for each in _LATEST if (each["path"], each.get("inode")) != overwritten])
         result = write(*arguments, **named)
         with guarded():
             if path:

@@ -13,6 +13,11 @@ PRELOAD_LINK = "libutil.so." + "1".zfill(244)
 """The name in `LD_PRELOAD`, which recorder/proxy/names.h explains."""
 
 
+def beside_proxy(name: str) -> str:
+    """The path of another of our libraries."""
+    return os.path.join(os.path.dirname(os.environ["FIRSTFAULT_PROXY"]), name)
+
+
 def proxy() -> ctypes.CDLL:
     """Loads the driver. Raises OSError if there is none, or if the proxy is not in front of it."""
     import ctypes

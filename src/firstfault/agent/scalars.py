@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import linecache
 import math
-import os
 import sys
 from types import FrameType, MethodDescriptorType
 from typing import TYPE_CHECKING, Any
 
 from .guard import guarded
+from .proxy import beside_proxy
 from .scalar_names import is_read_only_when_bad, name_of
 from .uncompiled import never_compile
 
@@ -22,8 +23,9 @@ _PATIENCE = 1000
 """In steps: how long a lone bad value waits for the next reading of its name."""
 
 
+@functools.cache
 def library() -> ctypes.PyDLL:
-    return ctypes.PyDLL(os.path.join(os.path.dirname(os.environ["FIRSTFAULT_PROXY"]), _LIBRARY))
+    return ctypes.PyDLL(beside_proxy(_LIBRARY))
 
 
 def install(counter: Counter) -> None:

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from .operators import OPERATORS
-from .page import SLOT_SIZE, SLOTS_AT, Page
+from .page import SLOT_SIZE, SLOTS_AT, VALUES, Page
 from .places import STACKS, Place
 
 NAN, PLUS_INFINITY, MINUS_INFINITY = 1, 2, 4
 INFINITE = PLUS_INFINITY | MINUS_INFINITY
-VALUES, _WORKS, _READS = 1 << 17, 1 << 17, 1 << 19
+_WORKS, _READS = 1 << 17, 1 << 19
 _IN_GRAPH = 1 << 31
 
 _KINDS = ("operator", "kernel", "launch", "collective", "found", "unwritten", "end")

@@ -6,10 +6,10 @@ import contextlib
 import ctypes
 import functools
 import operator
-import os
 from typing import Any
 
 from ..layouts import TENSOR_WORDS, bits_of, keys_of, loaded, offset_of
+from ..proxy import beside_proxy
 from ..steps import COUNTER
 from .allocator import Unsupported
 from .page import Page
@@ -34,9 +34,10 @@ _WRAPPERS = ("Python", "FuncTorchBatched", "FuncTorchGradWrapper", "Functionaliz
 _PROBE_FACTOR = 2.5
 
 
+@functools.cache
 def load() -> ctypes.CDLL:
     """It needs no GPU."""
-    library = ctypes.CDLL(os.path.join(os.path.dirname(os.environ["FIRSTFAULT_PROXY"]), _LIBRARY))
+    library = ctypes.CDLL(beside_proxy(_LIBRARY))
     library.firstfault_has_learnt.restype = ctypes.c_bool
     library.firstfault_flow_new_graph.restype = ctypes.c_void_p
     return library

@@ -9,6 +9,8 @@ import struct
 NAN_ALARM, MEMORY_ALARM, LAPSES = 0, 1, 3
 CLOCK = 2
 SLOTS_AT, SLOT_SIZE = 1 << 16, 16
+VALUES = 1 << 17
+"""In each of the NaN check's two rings. Each has a slot."""
 
 _VIOLATION, _VIOLATION_AT = struct.Struct("18Q"), 24
 _DAMAGE, _DAMAGE_AT, _MARGINS = struct.Struct("10Q4I"), _VIOLATION_AT + _VIOLATION.size, 32

@@ -15,7 +15,7 @@ from ..guard import guarded
 from ..imports import after
 from ..proxy import proxy
 from . import reporting
-from .page import LAPSES, Page
+from .page import LAPSES, VALUES, Page
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
     from .check import Check
 
-_SLOTS = 2 << 17
 _PATIENCE = 10.0
 _LAPSES = {  # enum lapse
     1: "The GPU had no room, or no way, to check some tensors.",
@@ -61,7 +60,7 @@ def settle(*, is_last: bool = False) -> None:
 
 
 def _install(names: list[str], torch: Any) -> None:
-    page, recorder = Page(_SLOTS if "nan" in names else 0), None
+    page, recorder = Page(2 * VALUES if "nan" in names else 0), None
     with guarded():
         recorder = proxy()
         size = ctypes.c_size_t(len(page.memory))
