@@ -43,12 +43,18 @@ def load() -> ctypes.CDLL:
     return library
 
 
+@functools.cache
+def dispatcher(torch: Any) -> tuple[int, ...]:
+    """The addresses of what the library calls in PyTorch. Raises `Unsupported`."""
+    core = loaded(torch, "libtorch_cpu.so")
+    if not all(functions := tuple(_address(core, names) for names in _PYTORCH)):
+        raise Unsupported(f"PyTorch {torch.__version__} is too old for it.")
+    return functions
+
+
 def observe(torch: Any, recorder: ctypes.CDLL | None, page: Page, agent: object, checks: list[str]) -> None:
     """From here on the library calls `agent`, which is kept for good. Raises `Unsupported`."""
-    core, sample = loaded(torch, "libtorch_cpu.so"), torch.empty(1, device="cpu")
-    functions = [_address(core, names) for names in _PYTORCH]
-    if not all(functions):
-        raise Unsupported(f"PyTorch {torch.__version__} is too old for it.")
+    functions, sample = [*dispatcher(torch)], torch.empty(1, device="cpu")
     cuda = None
     with contextlib.suppress(OSError):
         cuda = loaded(torch, "libtorch_cuda.so")

@@ -97,9 +97,11 @@ def _observe(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> None:
 
 def _memory(torch: Any, recorder: ctypes.CDLL | None, page: Page) -> Check:
     from .allocator import Unsupported, guard_tensors
+    from .library import dispatcher
 
     if not recorder:
         raise Unsupported("There is no NVIDIA driver behind the recorder.")
+    dispatcher(torch)  # A PyTorch that is refused keeps its own allocator.
     guard_tensors(torch, recorder)
     from .memory import MemoryCheck
 
