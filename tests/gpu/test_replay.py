@@ -46,9 +46,10 @@ def test_innocent_launches_give_the_jobs_own_bits(tmp_path):
     for name, (start, size) in json.loads(ended.stdout.splitlines()[0]).items():
         folder = shutil.copytree(saved, tmp_path / "erased" / name)
         manifest = json.loads((folder / "launches.json").read_text())
+        originals = {piece["address"]: piece["sha256"] for piece in manifest["pieces"]}
         erased = erase(folder, manifest, start, size)
         wanted = {
-            index: hashlib.sha256(b"".join((saved / f"{at:016x}.bin").read_bytes() for at in sorted(each["pieces"])))
+            index: hashlib.sha256("".join(originals[at] for at in sorted(each["pieces"])).encode())
             for index, each in enumerate(manifest["launches"])
             if erased <= set(each["pieces"]) and any(low <= start < high for low, high in each["tensors"])
         }

@@ -88,7 +88,7 @@ def test_replays_settle_which_candidate_faulted(bench):
     assert (again.finding["confidence"], again.suspects) == ("confirmed", ["FAULT"])
     assert "on all 2 cards" in again.finding["notes"][0] and "changed its own inputs" in again.finding["notes"][1]
     later = next(each for each in again.report["replays"] if again.tag(each["site"]) == "LATER")
-    assert later["digest"] == hashlib.sha256(struct.pack("2q", 7, 1)).hexdigest()
+    assert later["digest"] == hashlib.sha256(hashlib.sha256(struct.pack("2q", 7, 1)).hexdigest().encode()).hexdigest()
 
 
 def test_a_graphs_node_is_saved_with_the_memory_behind_its_table(bench):

@@ -78,7 +78,8 @@ class Replay:
 
     def __init__(self, folder: Path, saved: Any, gpu: int | None) -> None:
         self._folder, self._pieces = folder, {each["address"]: each for each in saved["pieces"]}
-        self._modules: dict[str, tuple[int, bytes]] = {}
+        self._modules: dict[str, int] = {}
+        self._files: dict[str, bytes] = {}
         self._driver = driver = Driver()
         driver.call("cuInit", 0)
         uuids = [self._uuid(number) for number in range(driver.get("cuDeviceGetCount"))]
@@ -105,8 +106,7 @@ class Replay:
         """With `isolate`, each tensor is moved to an allocation of its own, whose bounds a sanitizer knows."""
         driver, function = self._driver, self._function(launch)
         for address in launch["pieces"]:
-            data = self._read(f"{address:016x}.bin", self._pieces[address]["sha256"])
-            driver.call("cuMemcpyHtoD_v2", address, data, len(data))
+            driver.call("cuMemcpyHtoD_v2", address, data := self._piece(address), len(data))
         for address, value, bits, count in launch.get("fills", ()):
             driver.call(f"cuMemsetD{bits}_v2", address, value, count)
         arguments = bytearray.fromhex(launch["arguments"])
@@ -125,21 +125,26 @@ class Replay:
         self._driver.call("cuDeviceGetUuid_v2", raw, self._driver.get("cuDeviceGet", number))
         return "GPU-" + "-".join(part.hex() for part in struct.unpack("4s2s2s2s6s", raw.raw))
 
+    def _piece(self, address: int) -> bytes:
+        return self._read(f"{address:016x}.bin", self._pieces[address]["sha256"])
+
     def _read(self, name: str, sha256: str) -> bytes:
-        try:
-            data = (self._folder / name).read_bytes()
-        except OSError as error:
-            raise Refused(f"{self._folder / name} can't be read ({error.strerror})") from None
-        if hashlib.sha256(data).hexdigest() != sha256:
-            raise Refused(f"{self._folder / name} is damaged")
-        return data
+        """Once, since candidates share most of their memory."""
+        if name not in self._files:
+            try:
+                data = (self._folder / name).read_bytes()
+            except OSError as error:
+                raise Refused(f"{self._folder / name} can't be read ({error.strerror})") from None
+            if hashlib.sha256(data).hexdigest() != sha256:
+                raise Refused(f"{self._folder / name} is damaged")
+            self._files[name] = data
+        return self._files[name]
 
     def _function(self, launch: Any) -> int:
         driver, image = self._driver, launch["image"]
         if image not in self._modules:
-            code = self._read(f"{image}.image", image)
-            self._modules[image] = driver.get("cuModuleLoadData", code), code
-        function = driver.get("cuModuleGetFunction", self._modules[image][0], launch["symbol"].encode())
+            self._modules[image] = driver.get("cuModuleLoadData", self._read(f"{image}.image", image))
+        function = driver.get("cuModuleGetFunction", self._modules[image], launch["symbol"].encode())
         if launch["shared_bytes"]:
             driver.call("cuFuncSetAttribute", function, 8, launch["shared_bytes"])  # MAX_DYNAMIC_SHARED_SIZE_BYTES
         if any(launch["cluster"]):
@@ -171,11 +176,15 @@ class Replay:
         self._driver.call("cuLaunchKernelEx", config, function, *((each, None) if len(each) else (None, whole)))
 
     def _digest(self, addresses: list[int]) -> str:
+        """The SHA-256 of the pieces' own, in hexadecimal and by address. Only those that changed are hashed anew."""
         digest = hashlib.sha256()
+        room = bytearray(max((len(self._piece(address)) for address in addresses), default=0))
         for address in sorted(addresses):
-            data = ctypes.create_string_buffer(self._pieces[address]["size"])
-            self._driver.call("cuMemcpyDtoH_v2", data, address, len(data))
-            digest.update(data)
+            saved = self._piece(address)
+            now = (ctypes.c_char * len(saved)).from_buffer(room)
+            self._driver.call("cuMemcpyDtoH_v2", now, address, len(saved))
+            own = self._pieces[address]["sha256"] if room.startswith(saved) else hashlib.sha256(now).hexdigest()
+            digest.update(own.encode())
         return digest.hexdigest()
 
 
