@@ -9,6 +9,7 @@ import threading
 import traceback
 from pathlib import Path
 
+import sampling
 import torch
 import workloads
 
@@ -57,6 +58,9 @@ class Worker:
         end.record()
         end.synchronize()
         return {"seconds": start.elapsed_time(end) / 1000 / timed}
+
+    def sample(self, library, seconds):
+        return sampling.sample(self.step, library, seconds)
 
     def unload(self):
         pin(CORES, CORES)

@@ -11,9 +11,16 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-VARIANTS = ("bare", "bare2", "off", "auto", "all", "state", "other", "blocking")
-"""`bare2` is the bare job again: its ratio shows the noise. `blocking` is that with CUDA_LAUNCH_BLOCKING=1. `other` is
-another build, such as the last release, which is on PATH as `firstfault-other`."""
+VARIANTS = ("bare", "bare2", "queue", "off", "auto", "all", "state", "other", "blocking")
+"""`bare2` is the bare job again: its ratio shows the noise. `other` is another build, such as the last release,
+which is on PATH as `firstfault-other`."""
+UNRECORDED = {
+    "bare": {},
+    "bare2": {},
+    "queue": {"CUDA_SCALE_LAUNCH_QUEUES": "2x"},
+    "blocking": {"CUDA_LAUNCH_BLOCKING": "1"},
+}
+"""These variants only set variables."""
 
 
 class WorkerError(Exception):
@@ -21,7 +28,7 @@ class WorkerError(Exception):
 
 
 def wrapper(variant):
-    if variant in ("bare", "bare2", "blocking"):
+    if variant in UNRECORDED:
         return []
     if variant == "other":
         return ["firstfault-other", "run", "--"]
@@ -41,7 +48,7 @@ class Worker:
             self.process = subprocess.Popen(
                 [*wrapper(variant), sys.executable, str(Path(__file__).resolve().with_name("worker.py"))],
                 cwd=folder,
-                env=os.environ | ({"CUDA_LAUNCH_BLOCKING": "1"} if variant == "blocking" else {}),
+                env=os.environ | UNRECORDED.get(variant, {}),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=log,
