@@ -25,23 +25,9 @@ static bool is_hand_written(const struct kernel *kernel) {
   return kernel && kernel->risk != FF_RISK_PLAIN && !strstr(kernel->name, "2at6native") && !strstr(kernel->name, "cusparse");
 }
 
-/* torch.compile's kernels keep to their buffers, and are too many to paint around. */
-static bool is_generated(const char *name) {
-  static const char *const kinds[] = {"triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_"};
-  for (size_t i = 0; i < sizeof kinds / sizeof *kinds; i++)
-    if (!strncmp(name, kinds[i], strlen(kinds[i]))) return true;
-  return false;
-}
-
-static const uint8_t *packed(void **extra) {
-  for (; extra && extra[0]; extra += 2)
-    if ((uintptr_t)extra[0] == CU_EXTRA_BUFFER) return extra[1];
-  return NULL;
-}
-
 /* Of a structure only the first word is taken, which is where arrays and accessors keep their data. */
 static size_t pointers_of(const struct kernel *kernel, const struct kernel_call *call, struct use *uses) {
-  const uint8_t *buffer = call->parameters ? NULL : packed(call->extra);
+  const uint8_t *buffer = kernel_packed_arguments(call).bytes;
   size_t count = 0;
   for (size_t i = 0; i < kernel->parameter_count && count < POINTERS && (call->parameters || buffer); i++) {
     const void *value = buffer ? buffer + kernel->parameters[i].offset : call->parameters[i];
@@ -87,7 +73,8 @@ static void check_kernel(const struct work *work, const struct progress *progres
   note_thread(kernel);
   size_t count = is_hand_written(kernel) ? pointers_of(kernel, &work->call, uses) : 0;
   uint64_t name = count ? kernel_store_name(kernel, &session.names) : 0;
-  if (count && checks_memory && !is_generated(kernel->name)) find_margins(check, uses, count);
+  /* torch.compile's kernels keep to their buffers, and are too many to paint around. */
+  if (count && checks_memory && !kernel_is_generated(kernel->name)) find_margins(check, uses, count);
   session_unlock();
   if (!count) return;
   check->site = site_of_work(progress);

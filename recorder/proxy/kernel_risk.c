@@ -21,9 +21,11 @@ static const char *const indexing[] = {
 /* A framework's own elementwise, reduction and normalisation kernels. */
 static const char *const framework[] = {"_ZN2at6native", "_ZN2at4cuda", "softmax_warp_", "cupy_", NULL};
 
-/* cuBLAS's builds of CUTLASS, FlashAttention, and what Inductor generates. */
+/* cuBLAS's builds of CUTLASS, and FlashAttention. */
 static const char *const arithmetic[] = {
-    "cutlass_7", "cutlass_8", "cutlass3x_", "flash_fwd", "flash_bwd", "FlashAttnFwd", "FlashAttnBwd",
+    "cutlass_7", "cutlass_8", "cutlass3x_", "flash_fwd", "flash_bwd", "FlashAttnFwd", "FlashAttnBwd", NULL};
+
+static const char *const inductor[] = {
     "triton_poi_", "triton_red_", "triton_per_", "triton_tem_", "triton_for_", "triton_spl_", NULL};
 
 static bool mentions(const char *name, const char *const *words) {
@@ -38,6 +40,8 @@ enum ff_risk kernel_risk(const char *name) {
   return mentions(name, framework) ? FF_RISK_PLAIN : FF_RISK_CUSTOM;
 }
 
+bool kernel_is_generated(const char *name) { return mentions(name, inductor); }
+
 bool kernel_may_wait(const char *name) {
-  return !mentions(name, vendor) && !mentions(name, framework) && !mentions(name, arithmetic);
+  return !mentions(name, vendor) && !mentions(name, framework) && !mentions(name, arithmetic) && !kernel_is_generated(name);
 }

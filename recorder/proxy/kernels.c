@@ -151,7 +151,9 @@ ASIDE uint64_t name_store(const char *text, struct arena *arena) {
   return known ? known : arena_remember(arena, identity, name_add(text, arena));
 }
 
-static struct piece packed_arguments(void **extra) {
+struct piece kernel_packed_arguments(const struct kernel_call *call) {
+  void **extra = call->extra;
+  if (call->parameters || !extra) return (struct piece){0};
   const void *buffer = NULL;
   const size_t *size = NULL;
   for (; (uintptr_t)extra[0] == CU_EXTRA_BUFFER || (uintptr_t)extra[0] == CU_EXTRA_BUFFER_SIZE; extra += 2) {
@@ -193,6 +195,5 @@ uint64_t kernel_store_arguments(const struct kernel *kernel, const struct kernel
     memcpy(room.bytes, &head, sizeof head);
     if (USUALLY(is_whole)) return room.offset;
   }
-  struct piece packed = !call->parameters && call->extra ? packed_arguments(call->extra) : (struct piece){0};
-  return ARENA_ADD(arena, FF_ARGUMENTS, {&head, sizeof head}, packed);
+  return ARENA_ADD(arena, FF_ARGUMENTS, {&head, sizeof head}, kernel_packed_arguments(call));
 }

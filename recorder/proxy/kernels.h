@@ -25,6 +25,9 @@ struct kernel_call {
   void **parameters, **extra;
 };
 
+/* Empty unless the call gives them in one buffer. */
+struct piece kernel_packed_arguments(const struct kernel_call *call);
+
 /* Set where the images that hold the kernels' code are kept. */
 extern struct kernel_images {
   void (*find)(CUfunction function, bool is_context_free); /* without the lock, for a kernel that is new */
@@ -52,4 +55,5 @@ void kernel_was_named(CUfunction function, const char *name);
 void kernel_was_derived(CUfunction function, CUfunction from);
 
 enum ff_risk kernel_risk(const char *name);
+bool kernel_is_generated(const char *name); /* by torch.compile */
 bool kernel_may_wait(const char *name); /* for anything but the GPU's own earlier work */

@@ -18,7 +18,7 @@ PROBLEMS = {
 _MOST_NOTED = 8
 _LIBRARY_KERNEL = (
     r"^(?:void )?(?:at|at_cuda_detail|c10|cub|thrust|cutlass\w*|cudnn\w*|cublas\w*|xla|tensorflow)::"
-    r"|^(?:nccl|nvjet_|cudnn|cublas|cutlass|sm\d+_|(?:volta|turing|ampere|hopper)_|triton_(?:poi|red|per|tem|for)_)"
+    r"|^(?:nccl|nvjet_|cudnn|cublas|cutlass|sm\d+_|(?:volta|turing|ampere|hopper)_|triton_(?:poi|red|per|tem|for|spl)_)"
 )
 
 

@@ -84,7 +84,7 @@ def is_cupy_s(work: Work) -> bool:
 
 def is_generated(work: Work) -> bool:
     """Written by `torch.compile` or XLA, which keep to their buffers."""
-    return bool(re.match(r"triton_(?:poi|red|per|tem|for)_", work.name)) or is_xla_s(work)
+    return bool(re.match(r"triton_(?:poi|red|per|tem|for|spl)_", work.name)) or is_xla_s(work)
 
 
 def is_xla_s(work: Work) -> bool:
