@@ -34,6 +34,10 @@ def results(result):
     return [(result.tag(each["site"]), each["result"]) for each in result.report["replays"]]
 
 
+def digest_of(*words):
+    return hashlib.sha256(hashlib.sha256(struct.pack("2q", *words)).hexdigest().encode()).hexdigest()
+
+
 def test_a_fault_comes_back_and_is_exported(bench, tmp_path):
     job = save(bench, GATHER)
     assert "firstfault replay " in job.stderr and "firstfault replay " in render_html(explain(bench.recording))
@@ -88,7 +92,30 @@ def test_replays_settle_which_candidate_faulted(bench):
     assert (again.finding["confidence"], again.suspects) == ("confirmed", ["FAULT"])
     assert "on all 2 cards" in again.finding["notes"][0] and "changed its own inputs" in again.finding["notes"][1]
     later = next(each for each in again.report["replays"] if again.tag(each["site"]) == "LATER")
-    assert later["digest"] == hashlib.sha256(hashlib.sha256(struct.pack("2q", 7, 1)).hexdigest().encode()).hexdigest()
+    assert later["digest"] == digest_of(7, 1)
+
+
+def test_memory_freed_between_two_candidates_is_there_for_the_first_alone(bench):
+    save(
+        bench,
+        """
+        out = gpu.array([0, 0])
+        freed = gpu.alloc(8 << 20) + (4 << 20)
+        gpu.synchronize()
+        store(freed)  # BEFORE
+        gpu.free(freed - (4 << 20))
+        store(freed)  # FAULT
+        store(out)  # LATER
+        store(out + 8)  # LAST
+        gpu.synchronize()
+        """,
+        marks="off",
+    )
+    again = replay(bench, "--json", bench.recording)
+    assert dict(results(again)) == {"BEFORE": "clean", "FAULT": "same-fault", "LATER": "clean", "LAST": "clean"}
+    digests = {again.tag(each["site"]): each["digest"] for each in again.report["replays"]}
+    assert (digests["LATER"], digests["LAST"]) == (digest_of(1, 0), digest_of(0, 1))
+    assert again.finding["confidence"] == "confirmed" and "not saved" not in " ".join(again.finding["notes"])
 
 
 def test_a_graphs_node_is_saved_with_the_memory_behind_its_table(bench):

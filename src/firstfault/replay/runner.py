@@ -80,13 +80,19 @@ class Replay:
         self._folder, self._pieces = folder, {each["address"]: each for each in saved["pieces"]}
         self._modules: dict[str, int] = {}
         self._files: dict[str, bytes] = {}
+        self._mappings = saved["mappings"]
+        self._mapped: list[list[int]] = []
+        self._intact: set[int] = set()
+        """The pieces that the last launch left as they were saved."""
+        self._room = bytearray()
         self._driver = driver = Driver()
         driver.call("cuInit", 0)
         uuids = [self._uuid(number) for number in range(driver.get("cuDeviceGetCount"))]
         self.gpu = gpu if gpu is not None else uuids.index(saved["gpu"]) if saved["gpu"] in uuids else 0
         if self.gpu >= len(uuids):
             raise Refused(f"there is no GPU {self.gpu}: CUDA sees {len(uuids)}, numbered from 0")
-        self.uuid, device = uuids[self.gpu], driver.get("cuDeviceGet", self.gpu)
+        self.uuid = uuids[self.gpu]
+        self._device = device = driver.get("cuDeviceGet", self.gpu)
         is_shared = c_uint64()
         if not driver.result("cuDeviceGetAttribute", byref(is_shared), MPS_ENABLED, device) and is_shared.value:
             raise Refused(f"GPU {self.gpu} is shared through MPS, where a fault stops every other client too")
@@ -96,17 +102,14 @@ class Replay:
             granted = c_uint64()
             if driver.result("cuMemAddressReserve", byref(granted), end - start, 0, start, 0) or granted.value != start:
                 raise AddressTaken(f"the job's addresses from {start:#x} can't be reserved")
-        for start, end in saved["mappings"]:
-            memory = driver.get("cuMemCreate", end - start, struct.pack("4I16x", 1, 0, 1, device), 0)
-            driver.call("cuMemMap", start, end - start, 0, memory, 0)
-            driver.call("cuMemSetAccess", start, end - start, struct.pack("3I", 1, device, 3), 1)
-            driver.call("cuMemsetD8_v2", start, 0, end - start)
 
     def run(self, launch: Any, seconds: int, *, isolate: bool) -> dict[str, object]:
         """With `isolate`, each tensor is moved to an allocation of its own, whose bounds a sanitizer knows."""
         driver, function = self._driver, self._function(launch)
-        for address in launch["pieces"]:
+        self._map(self._mappings if launch.get("mappings") is None else launch["mappings"])
+        for address in set(launch["pieces"]) - self._intact:
             driver.call("cuMemcpyHtoD_v2", address, data := self._piece(address), len(data))
+        self._intact.clear()
         for address, value, bits, count in launch.get("fills", ()):
             driver.call(f"cuMemsetD{bits}_v2", address, value, count)
         arguments = bytearray.fromhex(launch["arguments"])
@@ -119,6 +122,20 @@ class Replay:
         signal.alarm(0)
         result = {"error": error, "name": driver.error_name(error), "seconds": time.monotonic() - began, "moved": moved}
         return result if error or isolate else {**result, "digest": self._digest(launch["pieces"])}
+
+    def _map(self, mappings: list[list[int]]) -> None:
+        """Memory that the job freed between two launches is there for the first alone."""
+        if mappings == self._mapped:
+            return
+        for start, end in self._mapped:
+            self._driver.call("cuMemUnmap", start, end - start)
+        for start, end in mappings:
+            memory = self._driver.get("cuMemCreate", end - start, struct.pack("4I16x", 1, 0, 1, self._device), 0)
+            self._driver.call("cuMemMap", start, end - start, 0, memory, 0)
+            self._driver.call("cuMemRelease", memory)  # It lasts for as long as it is mapped.
+            self._driver.call("cuMemSetAccess", start, end - start, struct.pack("3I", 1, self._device, 3), 1)
+            self._driver.call("cuMemsetD8_v2", start, 0, end - start)
+        self._mapped, self._intact = mappings, set()
 
     def _uuid(self, number: int) -> str:
         raw = ctypes.create_string_buffer(16)
@@ -178,12 +195,14 @@ class Replay:
     def _digest(self, addresses: list[int]) -> str:
         """The SHA-256 of the pieces' own, in hexadecimal and by address. Only those that changed are hashed anew."""
         digest = hashlib.sha256()
-        room = bytearray(max((len(self._piece(address)) for address in addresses), default=0))
         for address in sorted(addresses):
             saved = self._piece(address)
-            now = (ctypes.c_char * len(saved)).from_buffer(room)
+            self._room = self._room if len(self._room) >= len(saved) else bytearray(len(saved))
+            now = (ctypes.c_char * len(saved)).from_buffer(self._room)
             self._driver.call("cuMemcpyDtoH_v2", now, address, len(saved))
-            own = self._pieces[address]["sha256"] if room.startswith(saved) else hashlib.sha256(now).hexdigest()
+            if self._room.startswith(saved):
+                self._intact.add(address)
+            own = self._pieces[address]["sha256"] if address in self._intact else hashlib.sha256(now).hexdigest()
             digest.update(own.encode())
         return digest.hexdigest()
 

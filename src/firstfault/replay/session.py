@@ -15,6 +15,8 @@ from firstfault.sources.replay.manifest import NAME, SUFFIX, Manifest, read_mani
 
 _logger = logging.getLogger(__name__)
 
+_WHEN_SAVED = "One is saved under `run --save replay`, when CUDA tells the job that a kernel has faulted."
+
 
 def open_saved(path: Path) -> tuple[Path, Manifest, Finding | None]:
     """The folder, what it holds, and its run's finding. Of a run's several, it is that of the first fault."""
@@ -29,7 +31,7 @@ def open_saved(path: Path) -> tuple[Path, Manifest, Finding | None]:
     folders = listed or sorted([*path.glob(f"*{SUFFIX}"), *path.glob(f"*/*{SUFFIX}")])  # A kill may have come first.
     if not folders:
         why = next((each.summary for each in report.warnings if "replay" in each.summary), None)
-        raise FirstfaultError(f"{path} holds no saved launch. {why or 'Run the job with `--save replay`.'}")
+        raise FirstfaultError(f"{path} holds no saved launch. {why or _WHEN_SAVED}")
     manifests = {folder: read_manifest(folder) for folder in folders}
     first = next((each for each in folders if _finding_of(manifests[each], report.findings[:1])), folders[0])
     return first, manifests[first], _finding_of(manifests[first], report.findings)

@@ -3,7 +3,7 @@
 import errno
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from firstfault.core.wording import size_text
@@ -12,7 +12,7 @@ from firstfault.device.saved import SavedMemory, save_range
 from firstfault.sources.launches.progress import Suspect
 from firstfault.sources.replay.draft import Draft
 from firstfault.sources.replay.manifest import Piece, SavedLaunch, Span
-from firstfault.sources.replay.reach import Extent, Reach, merged
+from firstfault.sources.replay.reach import Extent, Reach, gaps, merged
 
 _HEAD = 1 << 20
 """So much of every tensor is saved before the rest of any: indices, lengths and tables are small."""
@@ -76,7 +76,7 @@ class Contents:
             return []
 
     def _save(self, start: int, end: int) -> None:
-        for low, high in list(_gaps(start, end, self._tried)):
+        for low, high in list(gaps(start, end, self._tried)):
             try:
                 while low < high:
                     low += self._save_piece(low, min(high - low, _LARGEST_PIECE, self._room))
@@ -102,10 +102,3 @@ class Contents:
 
 def _overlap(span: Span, others: Sequence[Span]) -> int:
     return sum(max(min(span[1], end) - max(span[0], start), 0) for start, end in others)
-
-
-def _gaps(start: int, end: int, taken: Sequence[Span]) -> Iterator[Span]:
-    for low, high in (*taken, (end, end)):
-        if start < min(low, end):
-            yield start, min(low, end)
-        start = max(start, high)

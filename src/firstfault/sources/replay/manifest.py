@@ -53,6 +53,8 @@ class SavedLaunch:
     """Why it can't be run."""
     fills: tuple[Fill, ...] = ()
     """The memsets that came just before it. They clear the counters that a library's kernel then uses up."""
+    mappings: tuple[Span, ...] | None = None
+    """In place of the manifest's, where the job had freed some of those by this launch."""
 
     def __post_init__(self) -> None:
         is_whole = all(start + size <= len(self.arguments) // 2 for start, size in self.parameters)

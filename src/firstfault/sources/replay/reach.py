@@ -1,7 +1,7 @@
 """The memory that a launch can reach from a pointer."""
 
 import bisect
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -44,9 +44,10 @@ class Reach:
         # Another GPU's memory must stay unmapped, so that a pointer to it faults again.
         reached = (each for each in mapped if can_reach(recording, device, each))
         self._allocations = sorted(reached, key=lambda each: each.base)
-        self._spans = merged((each.base, each.base + each.size) for each in self._allocations)
+        self._spans = merged(map(_span, self._allocations))
         self._edges = np.array(self._spans, np.uint64).ravel()
         self._bases = [each.base for each in self._allocations]
+        self._freed: dict[int, list[Span]] = {}
 
     def pointers_in(self, data: bytes) -> list[int]:
         """The aligned words that point into the job's memory."""
@@ -56,6 +57,8 @@ class Reach:
     def extent(self, address: int, suspect: Suspect) -> Extent:
         """For one of `pointers_in`."""
         position = suspect.work.captured_at or self._lifetimes.position_of(suspect.record.sequence)
+        if any(start <= address < end for start, end in self.freed_before(suspect)):
+            return Extent(address, address, None)
         allocation = self._allocation(address)
         if allocation.kind == Memory.IMPORTED:
             return Extent(address, address, None, is_a_peer_s=True)
@@ -66,7 +69,7 @@ class Reach:
             bounds = _tightened((tensor.base, tensor.end), suspect.work.operands) if tensor is alive else None
             return Extent(max(tensor.base - _MARGIN, low), min(tensor.end + _MARGIN, high), bounds)
         if allocation.kind != Memory.MAPPED:  # Mappings that touch are often one array.
-            low, high = allocation.base, allocation.base + allocation.size
+            low, high = _span(allocation)
         if high - low > _LARGEST_ALLOCATION:
             return Extent(max(address - _MARGIN, low), min(address + _WINDOW, high), None, is_window=True)
         return Extent(low, high, (low, high))
@@ -75,9 +78,18 @@ class Reach:
         """The pages that a replay maps."""
         reached = merged((each.start, each.end) for each in extents)
         near = merged((start - _SURROUNDINGS, end + _SURROUNDINGS) for start, end in reached)
-        on_gpu = merged((each.base, each.base + each.size) for each in self._allocations if each.kind != Memory.PINNED)
+        on_gpu = merged(_span(each) for each in self._allocations if each.kind != Memory.PINNED)
         around = ((max(start, low), min(end, high)) for start, end in near for low, high in on_gpu)
-        return merged((start - start % PAGE, end + -end % PAGE) for start, end in (*reached, *around) if start < end)
+        return _pages((*reached, *around))
+
+    def freed_before(self, suspect: Suspect) -> list[Span]:
+        """The pages that an earlier launch could still use, and this one could not."""
+        sequence = suspect.record.sequence
+        if sequence not in self._freed:
+            gone = _pages(_span(each) for each in self._allocations if 0 < each.died <= sequence)
+            kept = _pages(_span(each) for each in self._allocations if gone and not 0 < each.died <= sequence)
+            self._freed[sequence] = [gap for span in gone for gap in gaps(*span, kept)]
+        return self._freed[sequence]
 
     def _allocation(self, address: int) -> Allocation:
         below = reversed(self._allocations[: bisect.bisect_right(self._bases, address)])
@@ -93,6 +105,22 @@ def merged(spans: Iterable[Span]) -> list[Span]:
         else:
             joined.append((start, end))
     return joined
+
+
+def gaps(start: int, end: int, taken: Sequence[Span]) -> Iterator[Span]:
+    """What `taken`, which is in order, leaves between the two."""
+    for low, high in (*taken, (end, end)):
+        if start < min(low, end):
+            yield start, min(low, end)
+        start = max(start, high)
+
+
+def _span(allocation: Allocation) -> Span:
+    return allocation.base, allocation.base + allocation.size
+
+
+def _pages(spans: Iterable[Span]) -> list[Span]:
+    return merged((start - start % PAGE, end + -end % PAGE) for start, end in spans if start < end)
 
 
 def _tightened(block: Span, operands: tuple[Operand, ...]) -> Span:

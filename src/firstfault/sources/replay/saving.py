@@ -24,7 +24,7 @@ from firstfault.sources.origins.xids import GpuFault
 from firstfault.sources.replay.contents import Contents
 from firstfault.sources.replay.draft import Draft
 from firstfault.sources.replay.manifest import NAME, VERSION, Fill, Manifest, SavedLaunch
-from firstfault.sources.replay.reach import Extent, Reach
+from firstfault.sources.replay.reach import Extent, Reach, gaps
 
 _logger = logging.getLogger(__name__)
 
@@ -64,17 +64,20 @@ def save_launches(recording: Recording, memory: DeviceMemory, image_of: ImageOf,
     reach = Reach(recording, min(each.record.sequence for each in candidates), device)
     contents = Contents(memory, reach, draft, limit)
     reached = contents.save([suspects[index] for index in runnable])
+    mappings = tuple(reach.mappings(extent for extents in reached for extent in extents))
     for index, extents in zip(runnable, reached, strict=True):
         fills = _fills(recording, suspects[index], extents)
         obstacle = _NEEDS_PEERS if any(each.is_a_peer_s for each in extents) else None
-        launches[index] = replace(contents.with_memory(launches[index], extents), fills=fills, obstacle=obstacle)
+        own = tuple(gap for span in mappings for gap in gaps(*span, reach.freed_before(suspects[index])))
+        launch = contents.with_memory(launches[index], extents)
+        launches[index] = replace(launch, fills=fills, obstacle=obstacle, mappings=None if own == mappings else own)
     _logger.debug("saved %d launches and %d pieces of memory in %s", len(launches), len(contents.pieces), draft.path)
     manifest = Manifest(
         VERSION,
         code,
         tuple(launches),
         tuple(contents.pieces),
-        tuple(reach.mappings(extent for extents in reached for extent in extents)),
+        mappings,
         unsaved=len(found) - len(candidates),
         gpu=recording.gpus.get(device),
         driver=recording.header.driver,
