@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+import pytest
+
 from firstfault.core.assertion import DeviceAssertion
 from firstfault.core.report import Evidence, Finding, Launch
 from firstfault.replay.conclusion import conclude
 from firstfault.replay.running import Run
 from firstfault.replay.sanitizer import first_access
-from firstfault.sources.replay.manifest import Manifest, SavedLaunch
+from firstfault.sources.replay.manifest import Manifest, Piece, SavedLaunch
 
 FIRST, SECOND = (SavedLaunch("candidate", Launch("kernel", number=number), keeps_inputs=True) for number in (1, 2))
 MEMCHECK = """\
@@ -43,6 +45,29 @@ def test_several_that_fault_settle_nothing():
 def test_a_candidate_that_was_not_run_is_not_cleared():
     (finding,) = conclude(manifest(FIRST, replace(SECOND, obstacle="a copy")), [{0: ran(700)}], None).findings
     assert finding.confidence == "likely"
+
+
+@pytest.mark.parametrize(
+    ("culprit", "changed", "left_out", "confidence"),
+    [
+        (1, (8,), (), "likely"),
+        (1, None, (), "likely"),  # Under the sanitizer, nothing is read back.
+        (1, (), (), "confirmed"),
+        (1, (16,), (), "confirmed"),
+        (0, (8,), (), "confirmed"),
+        (0, (), ("1 GiB was not saved.",), "likely"),
+    ],
+)
+def test_a_clean_candidate_is_cleared_only_if_it_was_whole_and_left_the_culprits_inputs(
+    culprit, changed, left_out, confidence
+):
+    launches = [replace(each, pieces=(8,)) for each in (FIRST, SECOND)]
+    launches[1 - culprit] = replace(launches[1 - culprit], pieces=(8, 16), left_out=left_out)
+    saved = Manifest(1, 700, tuple(launches), (Piece(8, 8, ""), Piece(16, 8, "")), (), gpu="GPU-0")
+    passes = [{culprit: ran(700, gpu), 1 - culprit: ran(0, gpu, changed=changed)} for gpu in (0, 1)]
+    (finding,) = conclude(saved, passes, None).findings
+    assert finding.confidence == confidence
+    assert any("the fault is in the kernel" in note for note in finding.notes) == (confidence == "confirmed")
 
 
 def test_another_assertion_is_another_fault():

@@ -115,7 +115,31 @@ def test_memory_freed_between_two_candidates_is_there_for_the_first_alone(bench)
     assert dict(results(again)) == {"BEFORE": "clean", "FAULT": "same-fault", "LATER": "clean", "LAST": "clean"}
     digests = {again.tag(each["site"]): each["digest"] for each in again.report["replays"]}
     assert (digests["LATER"], digests["LAST"]) == (digest_of(1, 0), digest_of(0, 1))
-    assert again.finding["confidence"] == "confirmed" and "not saved" not in " ".join(again.finding["notes"])
+    assert again.suspects == ["FAULT"] and "not saved" not in " ".join(again.finding["notes"])
+
+
+def test_a_launch_whose_inputs_an_earlier_candidate_never_wrote_is_not_confirmed(bench):
+    save(
+        bench,
+        """
+        indices = gpu.array([99, 99])
+        gpu.synchronize()
+        gather(bad, 2, 10)  # FAULT
+        fill(indices, 2, 7)
+        gather(indices, 2, 10)  # INNOCENT
+        gpu.synchronize()
+        """,
+        marks="off",
+    )
+    folder = next(bench.recording.glob("*/*.ffreplay"))
+
+    def as_on_a_sound_card(manifest):
+        min(manifest["launches"], key=lambda each: each["launch"]["number"]).update(arguments="00" * 24)
+
+    edit(folder, as_on_a_sound_card)
+    again = replay(bench, "--json", folder)
+    assert (again.suspects, again.finding["confidence"]) == (["INNOCENT"], "likely")
+    assert "never finished" in again.finding["notes"][0]
 
 
 def test_a_graphs_node_is_saved_with_the_memory_behind_its_table(bench):

@@ -16,6 +16,11 @@ from firstfault.sources.replay.manifest import Manifest, SavedLaunch
 _CHANGED_INPUTS = "Memory was saved after the fault, and the kernel may have changed its own inputs by then."
 _NO_FAULT = "The job's fault did not come back. That clears neither code nor card: it may be a race, or the hardware."
 _INCOMPLETE = "The job's fault did not come back. That shows nothing, since some of the launch's memory is missing."
+_UNFINISHED_INPUTS = (
+    "An earlier candidate may write to this launch's inputs. If the job's fault was in that one, they were never "
+    "finished, and this launch faults only for that reason."
+)
+_OTHERS_INCOMPLETE = "Another candidate ran clean with some of its memory missing, which does not clear it."
 _WILD_IN_ANOTHER_PROCESS = (717, 700)
 """A wild address may fall in the job's window on shared or local memory. A replay has its windows elsewhere."""
 _SOURCE = "replay"
@@ -40,10 +45,11 @@ def conclude(manifest: Manifest, passes: Sequence[Mapping[int, Run]], original: 
         return Report("unknown", warnings=(warning,), replays=replays)
     saved, run, first = faulted[0]
     culprits = list(dict.fromkeys(each for each, _, _ in faulted))
-    others = [replayed for each, _, replayed in trials if each is not saved and each.role == "candidate"]
-    is_settled = bool(same) and not manifest.unsaved and all(each.result == "clean" for each in others)
+    others = [trial for trial in trials if trial[0] is not saved and trial[0].role == "candidate"]
+    doubts = list(dict.fromkeys(doubt for each, its, _ in others if (doubt := _doubt(each, its, saved))))
+    is_settled = bool(same) and not manifest.unsaved and not doubts and all(it.result == "clean" for *_, it in others)
     if original and same and [_is_same(each, saved.launch) for each in original.launches] == [True]:
-        base = original
+        base, doubts = original, []
     else:
         base = _new_finding(manifest, run, "confirmed" if is_settled and not saved.left_out else "likely")
     on_each_gpu = [replayed for each, _, replayed in trials if each is saved]
@@ -52,7 +58,12 @@ def conclude(manifest: Manifest, passes: Sequence[Mapping[int, Run]], original: 
         summary=f"{_verdict(manifest, first, len(culprits), is_same=bool(same))} {base.summary}".rstrip(),
         launches=tuple(_in_full(each.launch, original) for each in culprits),
         evidence=(*_evidence(first.kernel, run), *(overruns[0] if overruns else ())),
-        notes=(*_on_cards(manifest, saved, on_each_gpu), *_limits(saved), *base.notes),
+        notes=(
+            *doubts,
+            *_on_cards(manifest, on_each_gpu, is_whole=not saved.left_out and not doubts),
+            *_limits(saved),
+            *base.notes,
+        ),
     )
     return Report("failed", (finding,), replays=replays)
 
@@ -85,6 +96,20 @@ def _is_same_fault(manifest: Manifest, run: Run, original: Finding | None) -> bo
     if printed and conditions and not any(condition in line for condition in conditions for line in printed):
         return False
     return run.error == manifest.error or (manifest.error, run.error) == _WILD_IN_ANOTHER_PROCESS
+
+
+def _doubt(other: SavedLaunch, run: Run, culprit: SavedLaunch) -> str | None:
+    """Why another candidate's clean replay doesn't clear it. One that had finished writes only what is there."""
+    if run.error != 0:
+        return None
+    changed = other.pieces if run.changed is None else run.changed
+    if _order(other.launch) < _order(culprit.launch) and set(changed) & set(culprit.pieces):
+        return _UNFINISHED_INPUTS
+    return _OTHERS_INCOMPLETE if other.left_out else None
+
+
+def _order(launch: Launch) -> tuple[int, int]:
+    return launch.number or 0, launch.node or 0
 
 
 def _is_same(one: Launch, other: Launch) -> bool:
@@ -126,13 +151,13 @@ def _evidence(kernel: str, run: Run) -> Iterator[Evidence]:
     yield Evidence("compute-sanitizer", None, text, site=site)
 
 
-def _on_cards(manifest: Manifest, saved: SavedLaunch, replays: Sequence[Replayed]) -> Iterator[str]:
+def _on_cards(manifest: Manifest, replays: Sequence[Replayed], *, is_whole: bool) -> Iterator[str]:
     """The job's own fault counts for its card, which an exported folder doesn't name."""
     faulted = {each.uuid for each in replays if each.result == "same-fault"}
     cards = len((faulted | {manifest.gpu}) - {None})
     if faulted and (clean := [each.gpu for each in replays if each.result == "clean"]):
         yield f"It ran clean on GPU {listed(clean)}. That fits a race as well as a bad card: repeat it on each."
-    elif faulted and cards > 1 and not saved.left_out:
+    elif faulted and cards > 1 and is_whole:
         yield f"It faulted on all {cards} cards, so the fault is in the kernel, or in the inputs that the job gave it."
     elif faulted == {manifest.gpu}:
         yield "This is the job's own card. To rule it out, replay on another with `--gpu N`."

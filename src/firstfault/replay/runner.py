@@ -121,7 +121,9 @@ class Replay:
         error = driver.result("cuCtxSynchronize")
         signal.alarm(0)
         result = {"error": error, "name": driver.error_name(error), "seconds": time.monotonic() - began, "moved": moved}
-        return result if error or isolate else {**result, "digest": self._digest(launch["pieces"])}
+        if not error and not isolate:
+            result.update(digest=self._digest(launch["pieces"]), changed=sorted({*launch["pieces"]} - self._intact))
+        return result
 
     def _map(self, mappings: list[list[int]]) -> None:
         """Memory that the job freed between two launches is there for the first alone."""

@@ -48,6 +48,8 @@ class Run:
     """The error's."""
     seconds: float | None = None
     digest: str | None = None
+    changed: tuple[int, ...] | None = None
+    """The pieces that it did not leave as they were saved, if they were read back."""
     moved: tuple[tuple[int, int, int], ...] = ()
     refused: str | None = None
     assertions: tuple[DeviceAssertion, ...] = ()
