@@ -1,8 +1,12 @@
 """What the checks can't cover is said, and what they could explain is pointed to them."""
 
+import ctypes
+from types import ModuleType
+
 import pytest
 
 import firstfault
+from firstfault.agent.checks import allocator, library, start
 from firstfault.core.claim import Basis, Failure
 from firstfault.core.report import Finding, Value
 from firstfault.sources.checks.source import SOURCE
@@ -14,6 +18,16 @@ def test_a_job_without_pytorch_is_not_called_healthy(bench):
     result = bench.run("add()", FIRSTFAULT_CHECK="nan,memory")
     assert (result.code, result.report["outcome"]) == (0, "unknown")
     assert result.stderr.count("did not cover the whole job") == 2
+
+
+def test_a_pytorch_that_is_too_old_keeps_its_allocator(monkeypatch):
+    replaced, old = [], ModuleType("torch")
+    old.__version__ = "2.4.1"
+    monkeypatch.setattr(library, "loaded", lambda *_: ctypes.CDLL(None))
+    monkeypatch.setattr(allocator, "guard_tensors", lambda *given: replaced.append(given))
+    with pytest.raises(allocator.Unsupported, match=r"2\.4\.1 is too old"):
+        start._MAKERS["memory"](old, ctypes.CDLL(None), None)
+    assert not replaced
 
 
 def test_an_unknown_check_is_refused_before_the_job_starts(bench):
