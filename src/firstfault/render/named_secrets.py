@@ -15,7 +15,7 @@ _WORDS = (
     r"|(?:app|client|consumer|master|ssh|subscription|openai|anthropic)[_-]?key|(?<![a-z])(?:psk|jwt)"
     r"|access_?signature|webhook(?:_url)?|wandb_api"
     r"|(?:hf|hub|huggingface|auth|access|api|bearer|refresh|session|private|github|gitlab|slack|bot|sas|security)"
-    r"[_.-]?token"
+    r"[_.-]?tokens?"
 )
 _QUALIFIER = r"(?:value|hash)?(?:_(?!(?:file|path|dir|name|env|type|len)[a-z]{0,3}\b)[a-z]{1,12}){0,2}"
 """As in `DB_PASSWORD_PROD` and `secretValue`."""
@@ -25,7 +25,7 @@ _NAME = (
     r"(?:_?\d{1,3}|\[\d{1,3}\]|\.value)?"
 )
 _DASH = r"(?:(?<![\w-])|(?<=\\x00))--?"
-_OPTION = rf"{_DASH}(?:[\w.-]{{0,40}}(?i:{_WORDS}|token|key)|(?:[\w.-]{{1,40}}[_.-])?(?:pass|pw|auth))"
+_OPTION = rf"{_DASH}(?:[\w.-]{{0,40}}(?i:{_WORDS}|token|key)|(?:[\w.-]{{1,40}}[_.-])?(?:pass|pw|auth|sas))"
 
 _MARKUP = r"(?:[*`]{1,2}|\x1b\[[\d;]{0,20}m)?"
 _ANNOTATION = r":\s?(?:[\w.]{0,20}(?:[Ss]tr(?:ing)?|bytes)|Optional\[\w{1,20}\])(?: \| None)? ?"
@@ -91,6 +91,8 @@ _PATTERNS = tuple(
         _after_command("ssh-keygen", "-[NP]") + _NEXT_WORD + _VALUE,
         _after_command("openssl", "(?:-k|-passin|-passout)") + _NEXT_WORD + _VALUE,
         _after_command("smbclient", "-U") + rf"(?:{_NEXT_WORD})?(?:{_QUOTE})?[\w.@/\\-]{{1,80}}%{_VALUE}",
+        rf"(?:\bAUTH(?: [\w.-]{{1,80}})?? |--wandb(?:=|{_NEXT_WORD})(?:{_QUOTE})?(?={_RANDOM}))(?P<it>{_NO_WORD})",
+        rf"(?i:tokens){_ASSIGNED}(?=[\[(]b?{_QUOTE}{_RANDOM}){_VALUE}",
         rf"\bvault login (?!-){_VALUE}",
         rf"\bhtpasswd -\w{{0,4}}b\w{{0,4}} \S{{1,200}} \S{{1,80}} {_VALUE}",
         rf"\bmc alias set (?:\S{{1,200}} ){{3}}{_VALUE}",
