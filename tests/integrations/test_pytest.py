@@ -48,7 +48,9 @@ def run_pytest(bench, suite, *options, under=()):
     bench.script(suite, "test_suite.py")
     # Other plugins only cost time, so ours is asked for by its entry point.
     plugins = ["-p", "firstfault", *(["-p", "xdist.plugin"] if "-n" in options else [])]
-    command = [*under, sys.executable, "-m", "pytest", *plugins, "-p", "no:cacheprovider", *options]
+    # xdist makes a temporary folder. In the shared place, that would go on to delete those of earlier test runs.
+    private = ["-p", "no:cacheprovider", "--basetemp=.temporary"]
+    command = [*under, sys.executable, "-m", "pytest", *plugins, *private, *options]
     return bench.finish(bench.spawn(command, PYTEST_DISABLE_PLUGIN_AUTOLOAD=1, COLUMNS=120))
 
 
