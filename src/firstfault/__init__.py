@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from firstfault.integrations.resuming import load_state
 
 __all__ = ["Finding", "FirstfaultError", "Report", "enable", "explain", "load_state", "note"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Finding": "core.report",
