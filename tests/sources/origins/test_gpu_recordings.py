@@ -17,8 +17,9 @@ from firstfault.sources.launches.narrowing import Narrower
 from firstfault.sources.launches.pointers import words_of
 from firstfault.sources.origins import claims
 from firstfault.sources.origins.inquiry import Inquiry
-from firstfault.sources.origins.inspector import Answers, Inspector
+from firstfault.sources.origins.inspector import WILD, Answers, Inspector
 from firstfault.sources.origins.investigation import investigate
+from firstfault.sources.origins.trail import likelier_integer
 from firstfault.sources.origins.xids import GpuFault
 
 HERE = Path(__file__).parent / "h200"
@@ -56,6 +57,26 @@ def test_without_memory_and_xids_a_mechanism_is_lost_and_never_changed(name, tmp
 )
 def test_the_why_relates_the_fault_to_a_tensor(name, words):
     assert words in finding(name).why
+
+
+def test_no_index_is_guessed_from_bytes_in_a_pool_that_cannot_be_seen_into():
+    """The kernel's output lies where 0, 1, 2 was once copied. As an int64 that leads to the same page."""
+    found = finding("pallas_page_table_sentinel")
+    assert "value" not in found.why and "# ROOT" in found.origin[0].site.source
+
+
+@pytest.mark.parametrize(
+    ("table", "wanted"),
+    [
+        (np.array([0, 1, 2**31 - 1, 2**31 - 1], np.int32), ("int32", 2**31 - 1)),
+        (np.array([0, 1, 2**36], np.int64), ("int64", 2**36)),
+        (np.array([0, 1, 5_000_000_000], np.int64), ("int64", 5_000_000_000)),
+    ],
+)
+def test_two_small_integers_are_not_taken_for_the_wild_one(table, wanted):
+    wide = next(int(each) for each in table.view(np.int64) if each >= WILD)
+    narrow = next((int(each) for each in table.view(np.int32) if each >= WILD), None)
+    assert likelier_integer(wide, narrow) == wanted
 
 
 def test_advice_follows_the_mechanism():

@@ -2,7 +2,7 @@
 
 import math
 
-from firstfault.core.wording import size_text
+from firstfault.core.wording import counted, size_text
 from firstfault.recording.facts import Kind, Recording
 from firstfault.recording.tensors import ITEM_SIZES
 from firstfault.sources.launches.pointers import ILLEGAL_ADDRESS
@@ -37,7 +37,7 @@ def misaligned(inquiry: Inquiry) -> Why | None:
     if _alignment(worst) >= _VECTOR:
         sentence = "The kernel's pointers are aligned to 16 bytes, so an offset or a stride that it adds is not."
         return Why("misaligned", sentence, advice=(_ALIGN_OFFSETS,))
-    place = f"{worst.access.address - worst.lifetime.base:,} bytes into its allocation"
+    place = f"{counted(worst.access.address - worst.lifetime.base, 'byte')} into its allocation"
     sentence = f"The kernel's {_name(inquiry, worst)} points {place}: a multiple of {_alignment(worst)}, but not of 16."
     return Why("misaligned", sentence, advice=(_ALIGN_VIEWS,), is_in_the_call=True)
 
@@ -56,10 +56,9 @@ def offset_overflow(inquiry: Inquiry) -> Why | None:
         return None
     for touch in inquiry.history.pointers:
         back, room = touch.access.address - (hit or touch.access.address), touch.end - touch.access.address
-        is_a_tensor = touch.lifetime and (touch.lifetime.is_pooled or touch.lifetime.base == touch.access.address)
         widths = (round(back / -index),) if index else (1, 2, 4, 8, 16)  # Such an index must itself have wrapped.
         fits = any(back <= width * 2**31 + PAGE and width * 2**32 - back < room for width in widths)
-        if is_a_tensor and back >= FAR and fits:
+        if touch.is_a_tensor and back >= FAR and fits:
             place = f"{size_text(back)} before {_name(inquiry, touch)}, which has {size_text(room)}"
             sentence = f"The kernel {inquiry.gpu_fault.verb} an address {place}. An offset past 2^31 wraps to there."
             return Why("offset-overflow", sentence, advice=(_WIDEN,))

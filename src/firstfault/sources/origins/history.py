@@ -58,6 +58,11 @@ class Touch:
         """Just past the last byte that it should reach."""
         return self.access.end or (self.lifetime.end if self.lifetime else self.access.address + 1)
 
+    @property
+    def is_a_tensor(self) -> bool:
+        """And not some place in a pool that we can't see into, such as XLA's."""
+        return self.lifetime is not None and (self.lifetime.is_pooled or self.lifetime.base == self.access.address)
+
     def may_cover(self, address: int) -> bool:
         """A hand-written kernel may also reach back from its pointer."""
         if self.access.layout is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import itertools
 import math
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -179,14 +180,19 @@ class Trail:
 
     def _search(self, link: Link, writers: list[Touch]) -> None:
         """Only a copy, or nothing at all, can have left integers of a type that is not known."""
-        may_be_integers = not link.dtype and all(each.step.work.kind == Kind.COPY for each in writers)
-        for dtype in ("int64", "int32") if may_be_integers else (link.dtype or "",):
-            tensor = self.tensor_of(replace(link, dtype=dtype)) if dtype in ("int64", "int32") else None
-            is_small = tensor and 0 < tensor.span <= _SEARCH_LIMIT
-            value = self._inspector.extreme(tensor, self._distances) if tensor and is_small else None
-            if value is not None and abs(value) >= WILD and (abs(value) < 2**48 or not may_be_integers):
-                link.dtype, link.wanted = dtype, value
-                return
+        found = None
+        if link.dtype in ("int64", "int32"):
+            found = link.dtype, self._wildest(link, link.dtype)
+        elif not link.dtype and link.read.is_a_tensor and all(each.step.work.kind == Kind.COPY for each in writers):
+            found = likelier_integer(self._wildest(link, "int64"), self._wildest(link, "int32"))
+        if found and found[1]:
+            link.dtype, link.wanted = found
+
+    def _wildest(self, link: Link, dtype: str) -> int | None:
+        tensor = self.tensor_of(replace(link, dtype=dtype))
+        is_small = tensor and 0 < tensor.span <= _SEARCH_LIMIT
+        value = self._inspector.extreme(tensor, self._distances) if tensor and is_small else None
+        return value if value and abs(value) >= WILD else None
 
     def _look(self, link: Link) -> None:
         wanted, tensor = link.wanted, self.tensor_of(link)
@@ -237,6 +243,14 @@ class Trail:
 def are_floats(value: object) -> bool:
     """Whether a wild integer's bytes were probably written as floats."""
     return (bytes_ := reinterpret(value)) is not None and bytes_.is_float
+
+
+def likelier_integer(wide: int | None, narrow: int | None) -> tuple[str, int | None]:
+    """Of the wild values that one tensor has as int64 and as int32. Any two small int32 make a wild int64."""
+    if not wide or abs(wide) >= 2**48:
+        return "int32", narrow
+    is_a_pair = all(abs(half) < WILD for half in struct.unpack("<2i", struct.pack("<q", wide)))
+    return ("int32", narrow) if is_a_pair and narrow else ("int64", wide)
 
 
 def _compare(link: Link, wanted: int, value: int) -> None:
