@@ -5,6 +5,9 @@ from typing import Literal
 from firstfault.core.frame import Frame
 from firstfault.core.values import value_type
 
+INDUCTOR_KERNEL = "triton_(?:poi|red|per|tem|for|spl)_"
+"""How the names of torch.compile's kernels begin."""
+
 
 @value_type
 class Argument:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from firstfault.catalogue import Trait, has
 from firstfault.core.grouping import grouped
+from firstfault.core.launch import INDUCTOR_KERNEL
 from firstfault.core.report import Argument, Finding, Frame, Launch
 from firstfault.core.values import value_type
 from firstfault.render.words import counted, place_in
@@ -18,7 +19,7 @@ PROBLEMS = {
 _MOST_NOTED = 8
 _LIBRARY_KERNEL = (
     r"^(?:void )?(?:at|at_cuda_detail|c10|cub|thrust|cutlass\w*|cudnn\w*|cublas\w*|xla|tensorflow)::"
-    r"|^(?:nccl|nvjet_|cudnn|cublas|cutlass|sm\d+_|(?:volta|turing|ampere|hopper)_|triton_(?:poi|red|per|tem|for|spl)_)"
+    rf"|^(?:nccl|nvjet_|cudnn|cublas|cutlass|sm\d+_|(?:volta|turing|ampere|hopper)_|{INDUCTOR_KERNEL})"
 )
 
 

@@ -4,6 +4,7 @@ import re
 import struct
 from functools import lru_cache
 
+from firstfault.core.launch import INDUCTOR_KERNEL
 from firstfault.recording.facts import Kind, Risk, Work
 from firstfault.recording.tensors import ITEM_SIZES
 from firstfault.sources.launches.kernel_names import base_name
@@ -84,7 +85,7 @@ def is_cupy_s(work: Work) -> bool:
 
 def is_generated(work: Work) -> bool:
     """Written by `torch.compile` or XLA, which keep to their buffers."""
-    return bool(re.match(r"triton_(?:poi|red|per|tem|for|spl)_", work.name)) or is_xla_s(work)
+    return bool(re.match(INDUCTOR_KERNEL, work.name)) or is_xla_s(work)
 
 
 def is_xla_s(work: Work) -> bool:
