@@ -9,11 +9,11 @@
 #include <sys/mman.h>
 
 #include "dying.h"
+#include "export.h"
 #include "handlers.h"
 #include "names.h"
 #include "report.h"
 
-#define EXPORT __attribute__((visibility("default")))
 #define SPARE_STACK (1 << 20)
 #define GUARD_PAGES (1 << 16)
 

@@ -5,11 +5,10 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "export.h"
 #include "page.h"
 #include "scan.h"
 #include "use.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 typedef const void *const *tensor; /* an at::Tensor, which points to its TensorImpl */
 struct range;                      /* an at::RecordFunction */

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "export.h"
 
 original_call *find_original;
 static __typeof__(&dladdr1) next_dladdr1;

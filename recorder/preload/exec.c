@@ -4,9 +4,8 @@
 #include <stdarg.h>
 #include <unistd.h>
 
+#include "export.h"
 #include "inheritance.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 static __typeof__(&execve) next_execve, next_execvpe;
 static __typeof__(&fexecve) next_fexecve;

@@ -4,9 +4,8 @@
 #include <stdbool.h>
 
 #include "cuda_api.h"
+#include "export.h"
 #include "hot.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 /* None of these synchronises, and only the checks query. A call that this driver lacks is NULL: go through DRIVER(). */
 #define DRIVER_CALLS(X)                                                                                  \

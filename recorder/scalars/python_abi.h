@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define EXPORT __attribute__((visibility("default")))
+#include "export.h"
 
 typedef struct object object;
 extern object PyFloat_Type;
