@@ -122,7 +122,9 @@ class Replay:
         signal.alarm(0)
         result = {"error": error, "name": driver.error_name(error), "seconds": time.monotonic() - began, "moved": moved}
         if not error and not isolate:
-            result.update(digest=self._digest(launch["pieces"]), changed=sorted({*launch["pieces"]} - self._intact))
+            changed, digest = self._read_back(launch["pieces"])
+            self._intact = {*launch["pieces"]} - {*changed}
+            result.update(digest=digest, changed=changed)
         return result
 
     def _map(self, mappings: list[list[int]]) -> None:
@@ -194,19 +196,20 @@ class Replay:
         whole = (c_void_p * 5)(1, start, 2, ctypes.addressof(size), 0) if arguments else None
         self._driver.call("cuLaunchKernelEx", config, function, *((each, None) if len(each) else (None, whole)))
 
-    def _digest(self, addresses: list[int]) -> str:
-        """The SHA-256 of the pieces' own, in hexadecimal and by address. Only those that changed are hashed anew."""
-        digest = hashlib.sha256()
+    def _read_back(self, addresses: list[int]) -> tuple[list[int], str]:
+        """The pieces that changed, and the SHA-256 of all the pieces' own, in hexadecimal and by address."""
+        changed, digest = [], hashlib.sha256()
         for address in sorted(addresses):
             saved = self._piece(address)
             self._room = self._room if len(self._room) >= len(saved) else bytearray(len(saved))
             now = (ctypes.c_char * len(saved)).from_buffer(self._room)
             self._driver.call("cuMemcpyDtoH_v2", now, address, len(saved))
             if self._room.startswith(saved):
-                self._intact.add(address)
-            own = self._pieces[address]["sha256"] if address in self._intact else hashlib.sha256(now).hexdigest()
-            digest.update(own.encode())
-        return digest.hexdigest()
+                digest.update(self._pieces[address]["sha256"].encode())
+            else:
+                changed.append(address)
+                digest.update(hashlib.sha256(now).hexdigest().encode())
+        return changed, digest.hexdigest()
 
 
 def _await_turn(uuid: str) -> socket.socket:
