@@ -140,7 +140,10 @@ class Allocation:
 
     def lives_at(self, sequence: int) -> bool:
         """Whether it existed when that record's call was made."""
-        return self.born <= sequence and not 0 < self.died <= sequence
+        return self.born <= sequence and not self.is_freed_at(sequence)
+
+    def is_freed_at(self, sequence: int) -> bool:
+        return 0 < self.died <= sequence
 
 
 @value_type

@@ -40,7 +40,7 @@ class Reach:
 
     def __init__(self, recording: Recording, since: int, device: int) -> None:
         self._lifetimes = Lifetimes(recording.journal)
-        mapped = (each for each in recording.allocations if not 0 < each.died <= since)
+        mapped = (each for each in recording.allocations if not each.is_freed_at(since))
         # Another GPU's memory must stay unmapped, so that a pointer to it faults again.
         reached = (each for each in mapped if can_reach(recording, device, each))
         self._allocations = sorted(reached, key=lambda each: each.base)
@@ -86,8 +86,8 @@ class Reach:
         """The pages that an earlier launch could still use, and this one could not."""
         sequence = suspect.record.sequence
         if sequence not in self._freed:
-            gone = _pages(_span(each) for each in self._allocations if 0 < each.died <= sequence)
-            kept = _pages(_span(each) for each in self._allocations if gone and not 0 < each.died <= sequence)
+            gone = _pages(_span(each) for each in self._allocations if each.is_freed_at(sequence))
+            kept = _pages(_span(each) for each in self._allocations if gone and not each.is_freed_at(sequence))
             self._freed[sequence] = [gap for span in gone for gap in gaps(*span, kept)]
         return self._freed[sequence]
 
